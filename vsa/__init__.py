@@ -8,14 +8,14 @@ from vsa.backends import available_backends, namespace, to_numpy
 from vsa.backends.base import Array
 from vsa.elementwise import ElementwiseModel
 from vsa.kernels.hadamard import fwht, ifwht
-from vsa.kernels.sampling import Draws
-from vsa.kernels.threads import get_num_threads, set_num_threads
 from vsa.memory.codebook import Codebook
 from vsa.memory.hadamard import HadamardCodebook
 from vsa.memory.packed import PackedCodebook
 from vsa.memory.resonator import factorize
 from vsa.model import Model
+from vsa.random.draws import Draws
 from vsa.registry import available_models
+from vsa.runtime.threads import get_num_threads, set_num_threads
 from vsa.space import Space
 from vsa.storage import FileFormatError, load, save
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from vsa.backends import Array, namespace
 from vsa.kernels.accumulate import multiply_accumulate
-from vsa.kernels.blocks import Pipeline, blockwise
-from vsa.kernels.dispatch import Binary
-from vsa.kernels.pairwise import guarded_divide
-from vsa.kernels.products import multiply, times_conjugate
-from vsa.kernels.rows import Rows
+from vsa.kernels.elementwise import multiply, times_conjugate
+from vsa.kernels.similarity import guarded_divide
 from vsa.model import Model
+from vsa.runtime.blocks import Pipeline, blockwise
+from vsa.runtime.dispatch import Binary
+from vsa.runtime.rows import Rows
 
 
 class ElementwiseModel(Model):

@@ -8,13 +8,13 @@ from typing import ClassVar, Literal, dataclass_transform
 
 import numpy as np
 
+from vsa.arrays import constant, rescale, total
 from vsa.backends import Array, HostArray, backend_of, namespace
 from vsa.backends.base import REAL
-from vsa.kernels.arrays import constant, rescale, total
-from vsa.kernels.blocks import Pipeline, blockwise
 from vsa.kernels.permutation import scramble
-from vsa.kernels.rows import Rows
-from vsa.kernels.sampling import Draws, stream_sources
+from vsa.random.draws import Draws, stream_sources
+from vsa.runtime.blocks import Pipeline, blockwise
+from vsa.runtime.rows import Rows
 
 Law = Literal["commutative", "associative", "identity", "exact-inverse", "self-inverse"]
 

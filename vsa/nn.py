@@ -10,10 +10,10 @@ from vsa.backends import Array, get_backend, to_numpy
 from vsa.backends.base import INTEGER
 from vsa.encoders.structures import vectors_at
 from vsa.extras import require
-from vsa.kernels.sampling import Name
 from vsa.memory.base import BaseCodebook
 from vsa.memory.codebook import Codebook
 from vsa.operands import positive, working_dtype
+from vsa.random.draws import Name
 from vsa.space import Space
 
 require("vsa.nn", "torch")
@@ -32,7 +32,7 @@ class _Layer(torch.nn.Module):
 
     def __init__(self, space: Space, vectors: Array, learned: bool) -> None:
         super().__init__()
-        self.space, self._is_complex = space, space._operands.is_complex
+        self.space, self._is_complex = space, space.operands.is_complex
         weight = _own_tensor(space, vectors)
         # `Module.to(dtype)` would drop the imaginary parts of a complex tensor.
         weight = torch.view_as_real(weight) if self._is_complex else weight
@@ -126,7 +126,7 @@ class Cleanup(_Symbols):
         self.scale = sqrt(space.dim) if scale is None else positive(scale, "scale")
 
     def forward(self, x: torch.Tensor) -> Array:
-        _, x = self.space._operands.one(x)
+        _, x = self.space.operands.one(x)
         cosines = self.space.similarity(x.reshape(-1, 1, self.space.dim), self.vectors)
         return cosines.reshape(*x.shape[:-1], len(self.labels)) * self.scale
 
@@ -166,7 +166,7 @@ def _check_space(space: Space) -> None:
 
 
 def _own_tensor(space: Space, vectors: Array) -> Array:
-    backend, vectors = space._operands.one(vectors)
-    dtype = space._operands.common_dtype(backend, vectors)
+    backend, vectors = space.operands.one(vectors)
+    dtype = space.operands.common_dtype(backend, vectors)
     tensor = vectors if backend is _TORCH else _TORCH.from_numpy(to_numpy(vectors))
     return _TORCH.snapshot(_TORCH.astype(tensor, "float32" if dtype in INTEGER else dtype))

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from vsa.backends import Array, Backend, Device, backend_of, find_backend
+from vsa.arrays import broadcast_shape
+from vsa.backends import Array, Backend, Device, HostArray, backend_of, find_backend
 from vsa.backends.base import COMPLEX, HALF, INTEGER, SIGNED
-from vsa.kernels.arrays import broadcast_shape
 from vsa.model import Model
 
 MAX_VECTORS = 2**31 - 1
@@ -108,6 +108,11 @@ class Operands:
         if all(name in SIGNED for name in names):
             return SIGNED[max([SIGNED.index(name) for name in names])]
         return backend.widest_integer()
+
+    def from_host(self, array: HostArray, dtype: str) -> Array:
+        """A NumPy array on the space's backend and device, in the nearest dtype that it has."""
+        backend = self.backend
+        return backend.from_numpy(array, self.device, backend.dtype(backend.nearest_dtype(dtype)))
 
     def from_sequence(self, values: Any, beside: Array | None) -> tuple[Backend, Array]:
         if not isinstance(values, (list, tuple)):

@@ -4,8 +4,8 @@ A packed vector is ⌈d/8⌉ bytes of uint8. A bit is 1 for −1, and the first 
 bit, so binding is XOR.
 """
 
+from vsa.arrays import broadcast_shape, surely
 from vsa.backends import Array, backend_of
-from vsa.kernels.arrays import broadcast_shape, surely
 from vsa.kernels.bits import count_bits, pack_bits, unpack_signs
 from vsa.operands import same_library, whole_number
 

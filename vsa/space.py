@@ -10,17 +10,12 @@ from typing import Any
 import numpy as np
 
 from vsa import vectors
+from vsa.arrays import broadcast_shape, surely, total
 from vsa.backends import BY_TYPE, Array, Backend, Device, DType, HostArray, backend_of, get_backend
 from vsa.backends.base import HALF, INTEGER
 from vsa.elementwise import ElementwiseModel
-from vsa.kernels.arrays import broadcast_shape, surely, total
-from vsa.kernels.dispatch import Binary
-from vsa.kernels.halves import in_float32
-from vsa.kernels.pairwise import cosine
-from vsa.kernels.products import THREADED_BYTES
-from vsa.kernels.rows import Rows, gathered, stored
-from vsa.kernels.sampling import Name
-from vsa.kernels.threads import ForkSafeLock
+from vsa.kernels.elementwise import THREADED_BYTES
+from vsa.kernels.similarity import cosine
 from vsa.model import Model
 from vsa.operands import (
     Operands,
@@ -31,9 +26,11 @@ from vsa.operands import (
     whole_number,
     working_dtype,
 )
+from vsa.random.draws import Name
 from vsa.registry import build_model
-
-_stream_lock = ForkSafeLock()
+from vsa.runtime.dispatch import Binary
+from vsa.runtime.halves import in_float32
+from vsa.runtime.rows import Rows, gathered, stored
 
 
 class Space:
@@ -73,12 +70,12 @@ class Space:
         seed: int | None = None,
         **options: Any,
     ) -> None:
-        self._source = model
+        self.source = model
         self.name = model if isinstance(model, str) else getattr(model, "__name__", repr(model))
         self.model = build_model(model, self.name, whole_number(dim, "dim", 1), options)
         self.dim = self.model.dim
         self.seed = int.from_bytes(os.urandom(8)) if seed is None else whole_number(seed, "seed", 0)
-        self._drawn = 0
+        self.stream = vectors.Stream()
 
         self._backend = get_backend(backend)
         self.backend = self._backend.name
@@ -89,10 +86,10 @@ class Space:
             raise ValueError(f"{self.name} vectors can be {choices}, not {self._dtype_name}")
         self.dtype = self._backend.dtype(self._dtype_name)
 
-        self._operands = Operands(
+        self.operands = Operands(
             self.model, self.name, self._backend, self.device, self._dtype_name
         )
-        self._native = self._operands.native
+        self._native = self.operands.native
         # A bare product needs no wider type, and is quick enough that a call would show.
         is_product = type(self.model).bind is ElementwiseModel.bind and not self.model.transforms  # type: ignore[attr-defined]
         self._product_dtypes = frozenset(self.model.dtypes if is_product else ())
@@ -110,12 +107,17 @@ class Space:
     def __getstate__(self) -> tuple[Any, ...]:
         device = self._backend.device_name(self.device)
         settings = {"backend": self.backend, "device": device, "dtype": self._dtype_name}
-        return self._source, self.dim, {**settings, "seed": self.seed, **self.options}, self._drawn
+        return (
+            self.source,
+            self.dim,
+            {**settings, "seed": self.seed, **self.options},
+            self.stream.position,
+        )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         model, dim, settings, drawn = state
         Space.__init__(self, model, dim, **settings)
-        self._drawn = drawn
+        self.stream.skip_to(drawn)
 
     # Making vectors
 
@@ -127,7 +129,7 @@ class Space:
         """
         n = vector_count(n)
         if seed is None:
-            seed, stream, first = self.seed, "stream", self._reserve(n)
+            seed, stream, first = self.seed, "stream", self.stream.reserve(n)
         else:
             seed, stream, first = whole_number(seed, "seed", 0), "pure", 0
         if self._backend.lazy:
@@ -155,8 +157,8 @@ class Space:
 
     def asarray(self, x: Any) -> Array:
         """Vectors from any backend, or a list, on this space's backend, device and dtype."""
-        source, x = self._operands.one(x)
-        self._operands.common_dtype(source, x)
+        source, x = self.operands.one(x)
+        self.operands.common_dtype(source, x)
         backend, dtype = self._backend, self._dtype_name
         # Products of anything larger would wrap.
         if dtype in INTEGER and surely(source.xp.any((x != 0) & (x != 1) & (x != -1))):
@@ -196,13 +198,17 @@ class Space:
         function = self.model.unbind_key_exact if exact else self.model.unbind_key
         return self._binary(function, z, x, floating=exact)
 
+    def adjoint(self, z: Array, key: Array) -> Array:
+        """The adjoint of binding with `key`."""
+        return self._binary(self.model.adjoint, z, key)
+
     def inverse(self, key: Array, *, exact: bool = False) -> Array:
         """The right inverse: `bind(z, inverse(key))` is `unbind(z, key)`."""
         return self._unary(self.model.inverse_exact if exact else self.model.inverse, key, exact)
 
     def bind_all(self, xs: Array, axis: int = -2) -> Array:
         """Bind a chain of vectors, left to right: (..., n, d) to (..., d)."""
-        backend, xs = self._operands.one(xs)
+        backend, xs = self.operands.one(xs)
         axis = _batch_axis(xs, axis)
         if axis != xs.ndim - 2:
             others = [other for other in range(xs.ndim - 1) if other != axis]
@@ -216,7 +222,7 @@ class Space:
     def bind_bundle(self, values: Array, keys: Array) -> Array:
         """Σ bind(values[i], keys[i]), with no bound pairs in memory: (..., n, d) to (..., d)."""
         if getattr(values, "ndim", 0) < 2 or getattr(keys, "ndim", 0) < 2:
-            _, values, keys = self._operands.two(values, keys)
+            _, values, keys = self.operands.two(values, keys)
             _batch_axis(keys if values.ndim == 1 else values, -2)
             values, keys = (v[None, :] if v.ndim == 1 else v for v in (values, keys))
         return self._binary(self.model.bind_bundle, values, keys, sums=True)
@@ -225,7 +231,7 @@ class Space:
 
     def bundle(self, xs: Array, axis: int = -2) -> Array:
         """The exact sum: (..., n, d) to (..., d). Integers widen."""
-        backend, xs = self._operands.one(xs)
+        backend, xs = self.operands.one(xs)
         backend.dtype_name(xs)
         return total(xs, _batch_axis(xs, axis))
 
@@ -235,7 +241,7 @@ class Space:
 
     def permute(self, x: Array, shift: int = 1) -> Array:
         """Permute the elements `shift` times, to mark a position. A negative shift undoes it."""
-        backend, x = self._operands.one(x)
+        backend, x = self.operands.one(x)
         backend.dtype_name(x)
         return backend.run(self.model.permute, x, shift=whole_number(shift, "shift") % self.dim)
 
@@ -261,7 +267,7 @@ class Space:
 
     # Dispatch
 
-    def _bind_bundle_rows(self, values: Array | Rows, keys: Array) -> Array:
+    def bind_bundle_rows(self, values: Array | Rows, keys: Array) -> Array:
         """`bind_bundle` that reads the values in their table, if they need no conversion."""
         table, backend = stored(values), backend_of(keys)
         is_native = table.dtype == keys.dtype and backend.dtype_name(keys) in self._native
@@ -273,7 +279,7 @@ class Space:
     def _binary(
         self, function: Binary, x: Array, y: Array, floating: bool = False, sums: bool = False
     ) -> Array:
-        backend, x, y = self._operands.two(x, y)
+        backend, x, y = self.operands.two(x, y)
         if backend.lazy:
             function = partial(backend.map_batches, function, sums=sums)
         name = backend.dtype_names.get(x.dtype)
@@ -287,7 +293,7 @@ class Space:
         return backend.astype(result, dtype) if dtype in HALF else result
 
     def _unary(self, function: Callable[[Array], Array], x: Array, floating: bool = False) -> Array:
-        backend, x = self._operands.one(x)
+        backend, x = self.operands.one(x)
         name = backend.dtype_names.get(x.dtype)
         if name in self._native and not (floating and name in INTEGER):
             return backend.run(function, x)
@@ -296,7 +302,7 @@ class Space:
         return backend.astype(result, dtype) if dtype in HALF else result
 
     def _result_dtype(self, backend: Backend, floating: bool, *arrays: Array) -> str:
-        dtype = self._operands.common_dtype(backend, *arrays)
+        dtype = self.operands.common_dtype(backend, *arrays)
         return "float32" if floating and dtype in INTEGER else dtype
 
     def _create(self, make: Callable[..., HostArray], *args: Any) -> Array:
@@ -307,22 +313,6 @@ class Space:
         """Vectors that workers make, from their positions or names."""
         make = partial(make, self.model, self._dtype_name, *args)
         return self._backend.map_batches(make, rows, whole=0)
-
-    def _restore(self, array: HostArray, dtype: str) -> Array:
-        """A saved array on this space's backend and device."""
-        backend = self._backend
-        return backend.from_numpy(array, self.device, backend.dtype(backend.nearest_dtype(dtype)))
-
-    def _skip_to(self, position: int) -> None:
-        """Make sure that the stream does not repeat what came before `position`."""
-        with _stream_lock:
-            self._drawn = max(self._drawn, position)
-
-    def _reserve(self, count: int) -> int:
-        """Take the next `count` positions of the stream, and return the first."""
-        with _stream_lock:
-            self._drawn += count
-            return self._drawn - count
 
 
 def as_name(name: object) -> Name:

@@ -92,7 +92,7 @@ def load(
         for saved in contents["spaces"]
     ]
     for saved, restored in zip(contents["spaces"], spaces, strict=True):
-        restored._skip_to(saved["drawn"])
+        restored.stream.skip_to(saved["drawn"])
     try:
         return _restore(contents["root"], spaces, tensors)
     except (LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -215,10 +215,10 @@ def _check_version(path: Path, metadata: dict[str, str]) -> None:
 
 
 def _describe(space: Space) -> dict[str, Any]:
-    if not isinstance(space._source, str):
+    if not isinstance(space.source, str):
         raise TypeError(f"cannot save a space of {space.name}, which is not an installed plugin")
     settings = {"model": space.name, "dim": space.dim, "seed": space.seed, "options": space.options}
-    return {**settings, "dtype": space._dtype_name, "drawn": space._drawn}
+    return {**settings, "dtype": space.operands.dtype, "drawn": space.stream.position}
 
 
 def _new_space(path: object, saved: dict[str, Any], backend: str | None, device: Device) -> Space:

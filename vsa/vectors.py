@@ -5,8 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from vsa.backends import HostArray
-from vsa.kernels.sampling import Name, named_sources, sample_vectors, stream_sources
 from vsa.model import Model
+from vsa.random.draws import Name, named_sources, sample_vectors, stream_sources
+from vsa.runtime.threads import ForkSafeLock
+
+_lock = ForkSafeLock()
+
+
+class Stream:
+    """How far a space has come through its sequence of random vectors."""
+
+    position = 0
+
+    def reserve(self, count: int) -> int:
+        """Take the next `count` positions, and return the first."""
+        with _lock:
+            self.position += count
+            return self.position - count
+
+    def skip_to(self, position: int) -> None:
+        """Make sure that nothing before `position` is drawn again."""
+        with _lock:
+            self.position = max(self.position, position)
 
 
 def streamed(model: Model, dtype: str, seed: int, stream: str, first: int, n: int) -> HostArray:

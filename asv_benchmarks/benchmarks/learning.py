@@ -58,7 +58,7 @@ class RecordEncoding(_Slow):
         rows = _uniform(count(32), count(784))
         if library in BACKENDS:
             record = vsa.encoders.Record(space_on(library, model, DIM), rows.shape[1], levels=256)
-            return finished(record, record.space._restore(rows, "float32"))
+            return finished(record, record.space.operands.from_host(rows, "float32"))
         skip_if(model != "map-b", "the peer is measured with its default model")
         torchhd, x = peer("torchhd"), peer("torch").from_numpy(rows)
         keys, levels = torchhd.random(rows.shape[1], DIM), torchhd.embeddings.Level(256, DIM)
@@ -103,7 +103,7 @@ class Sinusoids(Prepared):
             return partial(encoder, peer("torch").from_numpy(rows))
         space = space_on(library, "map-b", 4096)
         encoder = vsa.encoders.Projection(space, features, sinusoid=True)
-        return finished(encoder, space._restore(rows, "float32"))
+        return finished(encoder, space.operands.from_host(rows, "float32"))
 
     def time_encode(self, *params: object) -> None:
         self.work()

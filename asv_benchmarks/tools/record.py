@@ -10,7 +10,7 @@ from importlib.metadata import distributions
 
 from asv_benchmarks.tools.runs import RESULTS, built, git, values
 from vsa.backends import available_backends
-from vsa.kernels.threads import get_num_threads
+from vsa.runtime.threads import get_num_threads
 
 _LIBRARIES = re.compile(r"numpy|numba|torch|triton|jax|cupy.*|torch.hd|fht.cpu|faiss.cpu")
 

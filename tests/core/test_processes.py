@@ -8,7 +8,7 @@ import pytest
 from support import close, python
 
 import vsa
-from vsa.kernels.threads import run_tasks
+from vsa.runtime.threads import run_tasks
 
 KERNELS_AGREE = """if True:
     import numpy as np, vsa

@@ -7,7 +7,7 @@ import pytest
 from support import close, cosine, python
 
 import vsa
-from vsa.kernels.philox import philox
+from vsa.random.philox import philox
 
 
 @pytest.mark.parametrize(

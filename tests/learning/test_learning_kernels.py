@@ -5,9 +5,9 @@ import pytest
 from scipy.linalg import hadamard
 from support import close, host
 
-from vsa.kernels import segments
-from vsa.kernels.segments import Terms, sum_products
-from vsa.kernels.spin import Finish, spin
+from vsa.kernels import sparse_sums
+from vsa.kernels.projection import Finish, spin
+from vsa.kernels.sparse_sums import Terms, sum_products
 
 SIZES = [0, 3, 0, 0, 40, 1, *[2] * 35, 0]
 
@@ -40,7 +40,7 @@ def test_sums_of_products(eager, dtype, rng):
 @pytest.mark.parametrize("block", [1, 7, 1024])
 @pytest.mark.parametrize("factors", [2, 4])
 def test_a_product_that_neither_commutes_nor_associates(block, factors, rng, monkeypatch):
-    monkeypatch.setattr(segments, "_BLOCK_TERMS", block)
+    monkeypatch.setattr(sparse_sums, "_BLOCK_TERMS", block)
 
     def multiply(x, y):
         return np.roll(x, 1, axis=-1) * y

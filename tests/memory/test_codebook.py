@@ -69,8 +69,8 @@ def test_search_as_on_a_gpu(eager, kind, monkeypatch):
 
 
 def test_search_in_blocks_and_shards(eager, rng, monkeypatch):
-    monkeypatch.setattr(vsa.kernels.ranking, "_BLOCK_ELEMENTS", 2048)
-    monkeypatch.setattr(vsa.kernels.ranking, "_BLOCK_QUERIES", 4)
+    monkeypatch.setattr(vsa.memory.index.ranking, "_BLOCK_ELEMENTS", 2048)
+    monkeypatch.setattr(vsa.memory.index.ranking, "_BLOCK_QUERIES", 4)
     space = eager.space("hlb", 64)
     book, queries = vsa.Codebook(space, 100), space.random(9)
     assert_exact(book.search(queries, 40), queries, book.vectors, 40)

@@ -8,7 +8,7 @@ import torch
 from support import Target, close, cosine, host
 
 import vsa
-from vsa.kernels import ranking
+from vsa.memory.index import ranking
 from vsa.multilabel import LabelHead
 
 LABELS = 40

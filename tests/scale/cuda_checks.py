@@ -16,7 +16,7 @@ from support import Target, close, host
 
 import vsa
 from vsa.backends import get_backend
-from vsa.kernels.cuda import hadamard as cuda
+from vsa.kernels.hadamard import cuda
 
 interpreted = bool(os.environ.get("TRITON_INTERPRET"))
 target, backend = Target(sys.argv[1], "cpu" if interpreted else "cuda:0"), get_backend(sys.argv[1])

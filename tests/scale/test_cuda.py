@@ -42,7 +42,7 @@ def test_kernels_compile_for_sm_90(name, element, n, tmp_path, monkeypatch):
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from vsa.kernels.cuda import hadamard as cuda
+    from vsa.kernels.hadamard import cuda
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     kernel, options = getattr(cuda, name), cuda.settings(n)

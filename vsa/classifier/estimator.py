@@ -115,7 +115,7 @@ class HDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def class_vectors_(self) -> HostArray:
         weights = self._readout.weights().copy()
-        is_complex = self.encoder_ is not None and self.encoder_.space._operands.is_complex
+        is_complex = self.encoder_ is not None and self.encoder_.space.operands.is_complex
         return weights.view(np.complex128) if is_complex else weights
 
     def fit(self, X: Any, y: Any) -> Self:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from vsa.arrays import rescale
 from vsa.backends import HostArray
 from vsa.classifier.least_squares import LeastSquares, spread_out
-from vsa.kernels.arrays import rescale
 
 Batch = tuple[HostArray, HostArray]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from vsa.backends import available_backends, get_backend
 from vsa.cli.output import AsJson, print_json, print_table
-from vsa.kernels.dispatch import describe_kernels
-from vsa.kernels.threads import get_num_threads
 from vsa.registry import all_plugins
+from vsa.runtime.dispatch import describe_kernels
+from vsa.runtime.threads import get_num_threads
 
 
 def info(as_json: AsJson = False) -> None:

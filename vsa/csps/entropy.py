@@ -5,8 +5,8 @@ import os
 import numpy as np
 
 from vsa.backends import HostArray
-from vsa.kernels.sampling import Draws, stream_sources
 from vsa.operands import whole_number
+from vsa.random.draws import Draws, stream_sources
 
 
 class _SystemDraws(Draws):

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from vsa.arrays import beside, padded, surely
 from vsa.backends import Array, backend_of, find_backend, namespace
 from vsa.backends.base import COMPLEX, HALF, precision_of
 from vsa.csps.schemes import DEFAULT, Scheme, Shape, get_scheme
-from vsa.kernels.arrays import beside, padded, surely
 from vsa.operands import same_library
 
 

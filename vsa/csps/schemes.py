@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from vsa.arrays import rfft
 from vsa.backends import Array, HostArray, backend_of, namespace
 from vsa.backends.base import COMPLEX
 from vsa.csps.entropy import secret_draws
-from vsa.kernels.arrays import rfft
 from vsa.model import Model
 from vsa.operands import positive, whole_number
 from vsa.registry import MAX_DIM, available_models, build_model, check_options, load_model

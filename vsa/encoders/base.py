@@ -7,10 +7,10 @@ from typing import Any, Self
 from vsa.backends import Array, backend_of, find_backend, to_numpy
 from vsa.backends.base import HALF
 from vsa.elementwise import ElementwiseModel
-from vsa.kernels.host import on_host
-from vsa.kernels.sampling import Draws, named_sources
 from vsa.memory.codebook import Codebook
 from vsa.operands import working_dtype
+from vsa.random.draws import Draws, named_sources
+from vsa.runtime.host import on_host
 from vsa.space import Space
 
 
@@ -24,7 +24,7 @@ class Encoder(ABC):
     def __init__(self, space: Space) -> None:
         if not isinstance(space, Space):
             raise TypeError(f"an encoder's first argument is a vsa.Space, not {space!r}")
-        if space._backend.lazy:
+        if space.operands.backend.lazy:
             raise ValueError("an encoder cannot be sharded; a NumPy space's takes Dask arrays")
         self.space = space
         self._arguments: dict[str, Any] = {}
@@ -104,4 +104,4 @@ def from_domain(space: Space, x: Array) -> Array:
     model = space.model
     if isinstance(model, ElementwiseModel) and model.transforms:
         x = on_host(model.inverse_transform, x)
-    return backend_of(x).astype(x, space._dtype_name) if space._dtype_name in HALF else x
+    return backend_of(x).astype(x, space.operands.dtype) if space.operands.dtype in HALF else x

@@ -10,9 +10,9 @@ from vsa.backends import Array, HostArray, backend_of, to_numpy
 from vsa.backends.base import HALF
 from vsa.elementwise import ElementwiseModel
 from vsa.encoders.base import from_domain, to_domain
-from vsa.kernels.host import on_host
-from vsa.kernels.rows import Rows, gathered
-from vsa.kernels.segments import Terms, by_blocks, sum_products
+from vsa.kernels.sparse_sums import Terms, by_blocks, sum_products
+from vsa.runtime.host import on_host
+from vsa.runtime.rows import Rows, gathered
 from vsa.space import Space
 
 #: The vectors of symbols, given their distinct numbers in ascending order.

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from vsa.arrays import beside
 from vsa.backends import Array, HostArray, backend_of, namespace
 from vsa.encoders.base import (
     NumberEncoder,
@@ -16,10 +17,9 @@ from vsa.encoders.base import (
     to_domain,
 )
 from vsa.encoders.values import Scale, as_indices, as_numbers, flagged
-from vsa.kernels.arrays import beside
-from vsa.kernels.rows import Rows, gathered
 from vsa.memory.codebook import Codebook
 from vsa.operands import positive, whole_number
+from vsa.runtime.rows import Rows, gathered
 from vsa.space import Space
 
 DEFAULT_LEVELS = 100

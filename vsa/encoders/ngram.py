@@ -10,10 +10,10 @@ from vsa.backends import Array, HostArray, find_backend, namespace
 from vsa.encoders.base import Encoder, private_names
 from vsa.encoders.chains import bundle_chains, bundle_placed, placed
 from vsa.encoders.structures import vectors_at
-from vsa.kernels.sampling import Name
-from vsa.kernels.segments import Terms
+from vsa.kernels.sparse_sums import Terms
 from vsa.memory.base import BaseCodebook
 from vsa.operands import plain, whole_number
+from vsa.random.draws import Name
 from vsa.space import Space, as_name
 
 MAX_N = 256
@@ -88,7 +88,7 @@ class NGram(Encoder):
                 return kept
             if (len(kept.numbers) + len(new)) * self.n * self.space.dim <= _ALPHABET_ELEMENTS:
                 names = [*kept.numbers, *new]
-        with self.space._backend.untraced():
+        with self.space.operands.backend.untraced():
             vectors = self._vectors(names)
             tables = [placed(self.space, vectors, shift) for shift in range(self.n)[::-1]]
         self._alphabet = kept = _Alphabet({name: i for i, name in enumerate(names)}, tables, source)

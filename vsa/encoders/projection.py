@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from vsa.arrays import is_complex, moved
 from vsa.backends import Array, HostArray, backend_of, namespace
 from vsa.backends.base import COMPLEX, INTEGER, precision_of
 from vsa.encoders.base import (
@@ -15,10 +16,9 @@ from vsa.encoders.base import (
     to_domain,
 )
 from vsa.encoders.values import as_numbers
-from vsa.kernels.arrays import is_complex, moved
 from vsa.kernels.hadamard import nearest_powers_of_two
 from vsa.kernels.phasors import phasors
-from vsa.kernels.spin import Finish, spin
+from vsa.kernels.projection import Finish, spin
 from vsa.operands import positive, whole_number
 from vsa.space import Space
 
@@ -73,13 +73,15 @@ class Projection(NumberEncoder):
             structured = matrix is None and (sinusoid or features >= STRUCTURED_FEATURES)
         elif structured and matrix is not None:
             raise ValueError("a projection is either structured or by the given matrix")
-        self._structured, self._real = bool(structured), precision_of(space._dtype_name)
-        self._dtype = "float32" if space._dtype_name in INTEGER else space._dtype_name
+        self._structured, self._real = bool(structured), precision_of(space.operands.dtype)
+        self._dtype = "float32" if space.operands.dtype in INTEGER else space.operands.dtype
         size, has_parts = sqrt(space.model.energy / space.dim), self._dtype in COMPLEX
         if sinusoid:
             phases = pi * private_draws(space, "projection", name, ["phases"]).uniform(space.dim)[0]
             amplitude = size if has_parts else size * sqrt(2)
-            finish = Finish(space.dim, has_parts, space._restore(phases, self._real), amplitude)
+            finish = Finish(
+                space.dim, has_parts, space.operands.from_host(phases, self._real), amplitude
+            )
         else:
             finish = Finish(space.dim, has_parts and matrix is None)
         gain = (1 if sinusoid else size * sqrt(space.dim / finish.columns)) / bandwidth
@@ -91,7 +93,7 @@ class Projection(NumberEncoder):
         else:
             draws = private_draws(space, "projection", name, range(features))
             weights = draws.normal(finish.columns) * gain
-        self._weights, self._finish = space._restore(weights, self._real), finish
+        self._weights, self._finish = space.operands.from_host(weights, self._real), finish
         self._arguments = {
             "features": features,
             "sinusoid": sinusoid,
@@ -169,7 +171,7 @@ class FractionalPower(NumberEncoder):
         x = as_numbers(data, self._like, self.features)
         batch = tuple(x.shape if self.features is None else x.shape[:-1])
         rows = namespace(x).reshape(x, (prod(batch), self.features or 1))
-        spectra = phasors(rows, self._rates, precision_of(self.space._dtype_name))
+        spectra = phasors(rows, self._rates, precision_of(self.space.operands.dtype))
         vectors = from_domain(self.space, moved(spectra, self._like))
         return namespace(vectors).reshape(vectors, (*batch, self.space.dim))
 

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from vsa.arrays import is_integer
 from vsa.backends import Array, backend_of
 from vsa.elementwise import ElementwiseModel
 from vsa.encoders.base import NumberEncoder, from_domain, own_vectors, private_names, to_domain
 from vsa.encoders.levels import level_table
 from vsa.encoders.values import Scale, as_numbers, flagged
 from vsa.kernels.accumulate import multiply_accumulate
-from vsa.kernels.arrays import is_integer
-from vsa.kernels.dispatch import Binary
-from vsa.kernels.host import on_host
-from vsa.kernels.rows import Rows, gathered
-from vsa.kernels.sampling import Name
-from vsa.kernels.segments import Terms, sum_products
+from vsa.kernels.sparse_sums import Terms, sum_products
 from vsa.memory.labels import as_names
 from vsa.model import Model
 from vsa.operands import is_single, whole_number
+from vsa.random.draws import Name
+from vsa.runtime.dispatch import Binary
+from vsa.runtime.host import on_host
+from vsa.runtime.rows import Rows, gathered
 from vsa.space import Space
 
 # From this many rows on, packing the table for the cache pays.

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from vsa.arrays import conjugate, moved, nonzero_or_one, real_part
 from vsa.backends import Array, HostArray, backend_of, to_numpy
 from vsa.encoders.base import private_names
 from vsa.encoders.chains import Source, bundle_chains
-from vsa.kernels.arrays import conjugate, moved, nonzero_or_one, real_part
-from vsa.kernels.rows import gathered, stored
-from vsa.kernels.sampling import Name
-from vsa.kernels.segments import Terms
+from vsa.kernels.sparse_sums import Terms
 from vsa.memory.base import BaseCodebook
 from vsa.memory.packed import PackedCodebook
 from vsa.operands import is_single, plain
+from vsa.random.draws import Name
+from vsa.runtime.rows import gathered, stored
 from vsa.space import Space, as_name
 
 # How often a query may answer with a label that only chance made similar.
@@ -145,7 +145,7 @@ def neighbors(book: BaseCodebook, z: Array, node: Name, *, threshold: float | No
     """The labels that a graph's edges lead to from `node`, as `members` gives them."""
     source, space = vectors_at(book, _positions(book, [node]))[0, :], book.space
     # A permuted vector may not be of the model's own kind, and dividing by it would add noise.
-    targets = space._binary(space.model.adjoint, z, space.permute(source))
+    targets = space.adjoint(z, space.permute(source))
     return members(book, targets, threshold=threshold)
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from vsa.arrays import constant, is_integer, moved, surely
 from vsa.backends import Array, HostArray, backend_of, find_backend, namespace, to_numpy
 from vsa.backends.base import COMPLEX, INTEGER
-from vsa.kernels.arrays import constant, is_integer, moved, surely
 
 # float32 holds every value of these exactly.
 _NARROW = ("float32", "float16", "bfloat16", "int8", "int16", "uint8", "uint16", None)

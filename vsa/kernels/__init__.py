@@ -4,14 +4,13 @@ Each has a portable definition on the Array API, which is its specification and 
 tracing and autodiff. Where there is a tuned kernel, it takes over plain CPU arrays of any library.
 """
 
+from vsa.arrays import clip, constant, irfft, matmul, rescale, rfft
 from vsa.kernels.accumulate import multiply_accumulate
-from vsa.kernels.arrays import clip, constant, irfft, rescale, rfft
 from vsa.kernels.fourier import circular_convolve, circular_correlate
 from vsa.kernels.hadamard import dyadic_convolve, fwht, ifwht, nearest_powers_of_two
-from vsa.kernels.matrices import matmul
-from vsa.kernels.pairwise import cosine, guarded_divide
 from vsa.kernels.phasors import unit_magnitude
-from vsa.kernels.ties import majority
+from vsa.kernels.signs import majority
+from vsa.kernels.similarity import cosine, guarded_divide
 
 __all__ = [
     "circular_convolve",

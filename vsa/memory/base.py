@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from vsa.arrays import beside, rescale
 from vsa.backends import Array, HostArray, backend_of, find_backend, namespace, to_numpy
 from vsa.backends.base import precision_of
-from vsa.kernels.arrays import beside, rescale
-from vsa.kernels.ranking import as_pairs
-from vsa.kernels.rows import Rows, gathered
-from vsa.kernels.sampling import Name
-from vsa.kernels.table import Table
 from vsa.memory.decoding import decode
+from vsa.memory.index.ranking import as_pairs
+from vsa.memory.index.table import Table
 from vsa.memory.labels import Labels
 from vsa.memory.results import Decoded, Matches
 from vsa.operands import same_library, whole_number
+from vsa.random.draws import Name
+from vsa.runtime.rows import Rows, gathered
 from vsa.space import Space
 
 
@@ -31,7 +31,7 @@ class BaseCodebook(ABC):
     def __init__(self, space: Space) -> None:
         if not isinstance(space, Space):
             raise TypeError(f"a codebook's first argument is a vsa.Space, not {space!r}")
-        if space._backend.lazy and not self._shards:
+        if space.operands.backend.lazy and not self._shards:
             raise ValueError(f"a {type(self).__name__} cannot be sharded; give it a NumPy space")
         self.space = space
 
@@ -75,7 +75,7 @@ class BaseCodebook(ABC):
                 f"and the keys {tuple(keys.shape)}"
             )
         keys = keys[..., : positions.shape[-1], :]
-        return self.space._bind_bundle_rows(self._values(table, positions), keys)
+        return self.space.bind_bundle_rows(self._values(table, positions), keys)
 
     def search(self, queries: Array, k: int = 1, *, threshold: float | None = None) -> Matches:
         """The k items with the largest cosine to each query: (..., d) to (..., k).
@@ -119,7 +119,7 @@ class BaseCodebook(ABC):
 
     def _vectors(self, x: Any, table: Table) -> Array:
         """`x` as vectors of the space, in the table's library."""
-        operands = self.space._operands
+        operands = self.space.operands
         if find_backend(x) is None:
             _, x = operands.from_sequence(x, table.stored)
         same_library(operands.one(x)[1], table.stored)
@@ -129,7 +129,7 @@ class BaseCodebook(ABC):
         x = self._vectors(x, table)
         backend = backend_of(x)
         if backend.dtype_name(x) != table.working:
-            dtype = self.space._operands.common_dtype(backend, x)
+            dtype = self.space.operands.common_dtype(backend, x)
             if any_scale and precision_of(dtype) == "float64":  # It may not fit float32.
                 x = backend.run(rescale, backend.astype(x, dtype), to=1.0)
         return backend.astype(x, table.working)

@@ -5,15 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from vsa.arrays import moved, surely
 from vsa.backends import Array, backend_of
-from vsa.kernels.arrays import moved, surely
-from vsa.kernels.rows import gathered
-from vsa.kernels.sampling import Name
-from vsa.kernels.table import DenseTable, Table
-from vsa.kernels.threads import ForkSafeLock
 from vsa.memory.base import BaseCodebook
+from vsa.memory.index.table import DenseTable, Table
 from vsa.memory.labels import Labels, as_names
 from vsa.operands import is_single, plain, same_library, vector_count
+from vsa.random.draws import Name
+from vsa.runtime.rows import gathered
+from vsa.runtime.threads import ForkSafeLock
 from vsa.space import Space
 
 _lock = ForkSafeLock()
@@ -110,7 +110,7 @@ class Codebook(BaseCodebook):
         return cls(
             state["space"],
             state["labels"],
-            state["space"]._restore(state["vectors"], state["dtype"]),
+            state["space"].operands.from_host(state["vectors"], state["dtype"]),
         )
 
     def _contents(self) -> tuple[Labels, Table]:
@@ -129,7 +129,7 @@ class Codebook(BaseCodebook):
 
     def _new_table(self, items: Array) -> Table:
         if backend_of(items).lazy:
-            from vsa.kernels.shards import ShardedTable
+            from vsa.memory.index.sharded import ShardedTable
 
             return ShardedTable(items)
         return DenseTable(items)
@@ -142,12 +142,12 @@ class Codebook(BaseCodebook):
 
     def _joined(self, parts: list[Array]) -> Array:
         backend = backend_of(parts[0])
-        dtype = self.space._operands.common_dtype(backend, *parts)
+        dtype = self.space.operands.common_dtype(backend, *parts)
         return backend.xp.concat([backend.astype(part, dtype) for part in parts])
 
     def _checked(self, vectors: Array) -> Array:
-        backend, vectors = self.space._operands.one(vectors)
-        vectors = backend.astype(vectors, self.space._operands.common_dtype(backend, vectors))
+        backend, vectors = self.space.operands.one(vectors)
+        vectors = backend.astype(vectors, self.space.operands.common_dtype(backend, vectors))
         if surely(~backend.xp.all(backend.xp.isfinite(vectors))):
             raise ValueError("a codebook's vectors must be finite, but these hold NaN or infinity")
         return vectors

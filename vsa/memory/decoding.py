@@ -11,19 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vsa.backends import Array, backend_of, namespace
-from vsa.kernels.arrays import (
+from vsa.arrays import (
     beside,
     broadcast_shape,
     clip,
     conjugate,
     is_complex,
+    matmul,
     nonzero_or_one,
     real_part,
     rescale,
 )
-from vsa.kernels.matrices import matmul
-from vsa.kernels.table import LinearTable, Table
+from vsa.backends import Array, backend_of, namespace
+from vsa.memory.index.table import LinearTable, Table
 from vsa.model import Model
 
 # Scores, of keys × items, that are held at once.

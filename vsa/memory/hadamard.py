@@ -7,11 +7,11 @@ import numpy as np
 
 from vsa.backends import HostArray, to_numpy
 from vsa.kernels.hadamard import fwht, nearest_powers_of_two
-from vsa.kernels.sampling import Draws, sample_vectors, stream_sources
-from vsa.kernels.shifts import ShiftTable
 from vsa.memory.base import BaseCodebook
+from vsa.memory.index.hadamard import ShiftTable
 from vsa.memory.labels import Labels
 from vsa.operands import vector_count
+from vsa.random.draws import Draws, sample_vectors, stream_sources
 from vsa.space import Space
 
 # Up to here, int16 holds 16 standard deviations of a pattern's spectrum.
@@ -33,7 +33,7 @@ class HadamardCodebook(BaseCodebook):
                 f"a HadamardCodebook's d can be at most {MAX_DIM:,}, not {space.dim:,}"
             )
         blocks, n = _layout(size, space.dim)
-        first = space._reserve(blocks + 1)
+        first = space.stream.reserve(blocks + 1)
 
         def sources(start: int, stop: int) -> HostArray:
             return stream_sources(space.seed, "shifts", first + 1 + np.arange(start, stop))
@@ -54,13 +54,13 @@ class HadamardCodebook(BaseCodebook):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         space, size = state["space"], state["size"]
-        spectra = space._restore(state["spectra"], "int16")
-        mask = space._restore(state["mask"], "int8")
+        spectra = space.operands.from_host(state["spectra"], "int16")
+        mask = space.operands.from_host(state["mask"], "int8")
         if (spectra.shape, mask.shape) != (_layout(size, space.dim), (space.dim,)):
             raise ValueError(f"these patterns are not those of {size} items")
         scale = sqrt(space.model.energy / space.dim)
         self.space, self._labels = space, Labels(range(size))
-        self._table: ShiftTable = ShiftTable(spectra, mask, size, scale, space._dtype_name)
+        self._table: ShiftTable = ShiftTable(spectra, mask, size, scale, space.operands.dtype)
 
     def _save(self) -> dict[str, Any]:
         return self.__getstate__()

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from vsa.backends import HostArray, find_backend
-from vsa.kernels.sampling import Name
 from vsa.operands import is_single, plain
+from vsa.random.draws import Name
 from vsa.space import as_name
 
 

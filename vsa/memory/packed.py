@@ -6,14 +6,15 @@ from functools import partial
 import numpy as np
 
 from vsa import packed, vectors
+from vsa.arrays import beside
 from vsa.backends import Array, HostArray, find_backend, namespace
-from vsa.kernels.arrays import beside
-from vsa.kernels.bits import BitTable, unpack_signs
-from vsa.kernels.rows import gathered
-from vsa.kernels.sampling import Name
-from vsa.kernels.table import Table
+from vsa.kernels.bits import unpack_signs
 from vsa.memory.codebook import Codebook
+from vsa.memory.index.packed import BitTable
+from vsa.memory.index.table import Table
 from vsa.operands import same_library
+from vsa.random.draws import Name
+from vsa.runtime.rows import gathered
 
 _BLOCK_ELEMENTS = 1 << 22
 
@@ -36,7 +37,7 @@ class PackedCodebook(Codebook):
 
     def _fresh(self, size: int) -> Array:
         make = partial(vectors.streamed, self.space.model, "float32", self.space.seed, "stream")
-        first = self.space._reserve(size)
+        first = self.space.stream.reserve(size)
         return self._packed(size, lambda start, stop: make(first + start, stop - start))
 
     def _packed(self, size: int, make: Callable[[int, int], HostArray]) -> Array:
@@ -49,7 +50,7 @@ class PackedCodebook(Codebook):
         for start in range(0, size, step):
             stop = min(start + step, size)
             bits[start:stop] = packed.pack(make(start, stop))
-        return space._restore(bits, "uint8")
+        return space.operands.from_host(bits, "uint8")
 
     def _joined(self, parts: list[Array]) -> Array:
         return namespace(parts[0]).concat(parts)
@@ -58,7 +59,7 @@ class PackedCodebook(Codebook):
         backend = find_backend(items)
         if backend is not None and backend.dtype_name(items) == "uint8":
             return packed.checked(items, self.space.dim)
-        return packed.pack(self.space._operands.one(items)[1])
+        return packed.pack(self.space.operands.one(items)[1])
 
     def _queries(self, queries: Array, table: Table) -> Array:
         queries = self._checked(queries)

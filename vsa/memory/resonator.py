@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from vsa.arrays import beside, nonzero_or_one, rescale
 from vsa.backends import Array, backend_of, namespace, to_numpy
-from vsa.kernels.arrays import beside, nonzero_or_one, rescale
-from vsa.kernels.pairwise import cosine
-from vsa.kernels.sampling import Draws, stream_sources
-from vsa.kernels.table import LinearTable
+from vsa.kernels.similarity import cosine
 from vsa.memory.base import BaseCodebook
+from vsa.memory.index.table import LinearTable
 from vsa.memory.labels import Labels
 from vsa.model import Model
 from vsa.operands import whole_number
+from vsa.random.draws import Draws, stream_sources
 
 # A product's cosine must be this many times the largest that chance gives.
 _MARGIN = 1.5

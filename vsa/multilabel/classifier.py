@@ -66,7 +66,9 @@ class Classifier:
             rows = slice(start, start + _BLOCK_ROWS)
             inputs = features[rows][:, self.columns.features]
             products = (self.scaler(inputs) if self.scaler else inputs) @ self.weights["layer0"]
-            outputs = self.network.outputs(self.weights, head.space._restore(products, "float32"))
+            outputs = self.network.outputs(
+                self.weights, head.space.operands.from_host(products, "float32")
+            )
             ranking = head.rank(outputs, k, **label_weights(self.weights))
             indices[rows] = self.columns.labels[to_numpy(ranking.indices)]
             scores[rows] = to_numpy(ranking.scores)
@@ -114,7 +116,7 @@ class Classifier:
         network = Network.around(Settings(**state["settings"]), space, state["codebook"])
         # The first layer meets sparse features, so it stays with SciPy whatever the backend.
         weights = {
-            name: values if name == "layer0" else space._restore(values, "float32")
+            name: values if name == "layer0" else space.operands.from_host(values, "float32")
             for name, values in state["weights"].items()
         }
         columns, scaler = Columns(**state["columns"]), state["scaler"] and Scaler(**state["scaler"])

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from vsa.kernels.dispatch import tuned_kernels_enabled
-from vsa.kernels.shifts import ShiftTable
-from vsa.kernels.threads import run_ranges
+from vsa.memory.index.hadamard import ShiftTable
 from vsa.multilabel.head import LabelHead
 from vsa.multilabel.kernels import shift_gradients
 from vsa.multilabel.matrices import Matrix, used_columns
 from vsa.multilabel.network import Network, Weights, label_weights
+from vsa.runtime.dispatch import tuned_kernels_enabled
+from vsa.runtime.threads import run_ranges
 
 #: With more learned labels than this, a batch meets its own and a sample of the others.
 SAMPLED_ABOVE, NEGATIVES = 8192, 2048
@@ -113,7 +113,7 @@ def _hadamard_backward(head: LabelHead, bias: Tensor, outputs: Tensor, labels: M
     spectra = table.query_spectra(head.queries(outputs)) * head._unit
     gradients, (count, n) = spectra.new_zeros(spectra.shape), spectra.shape
     arrays = (x.detach().numpy().ravel() for x in (gradients, spectra, table.stored, bias))
-    kernel = shift_gradients[labels.indices.dtype.char]
+    kernel = shift_gradients[labels.indices.dtype]
     run_ranges(kernel, count, count * bias.nbytes, *arrays, labels.indptr, labels.indices, n, 1.0)
     torch.autograd.backward(spectra, gradients / count)
 

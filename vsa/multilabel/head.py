@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vsa.arrays import clip, conjugate, nonzero_or_one, real_part, rescale
 from vsa.backends import Array, backend_of, namespace
-from vsa.kernels.arrays import clip, conjugate, nonzero_or_one, real_part, rescale
-from vsa.kernels.ranking import top_k_by_blocks
-from vsa.kernels.rows import gathered
-from vsa.kernels.table import LinearTable
 from vsa.memory.base import BaseCodebook
 from vsa.memory.codebook import Codebook
+from vsa.memory.index.ranking import top_k_by_blocks
+from vsa.memory.index.table import LinearTable
 from vsa.operands import same_library, whole_number
+from vsa.runtime.rows import gathered
 from vsa.space import Space
 
 OBJECTIVES = ("logistic", "paper")

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from vsa.backends import HostArray
-from vsa.kernels.cpu.compiler import helper, kernel
-from vsa.kernels.cpu.hadamard import aligned_scratch, transform
+from vsa.kernels.hadamard.cpu import transform
+from vsa.runtime.cpu.compiler import In, Out, T, U, helper, kernel
+from vsa.runtime.cpu.layout import aligned_scratch
 
 #: The share of a row's mean square gradient that RMSprop keeps from step to step.
 MEMORY, EPSILON = 0.99, 1e-9
@@ -14,18 +14,18 @@ MEMORY, EPSILON = 0.99, 1e-9
 _MOST_ROWS, _PRIOR_ROWS = 1024, 5
 
 
-@kernel("q q f[]! f[]! f[] 0[] 0[] f[] q f")
+@kernel
 def descend(
     first: int,
     last: int,
-    table: HostArray,
-    power: HostArray,
-    errors: HostArray,
-    ends: HostArray,
-    examples: HostArray,
-    values: HostArray,
+    table: Out[np.float32],
+    power: Out[np.float32],
+    errors: In[np.float32],
+    ends: In[T],
+    examples: In[T],
+    values: In[np.float32],
     width: int,
-    rate: float,
+    rate: np.float32,
 ) -> None:
     """`optimizer.row_step` for the gradient `inputs.T @ errors`, one row of it at a time."""
     gradient = np.empty(width, np.float32)
@@ -46,16 +46,16 @@ def descend(
             target[i] -= size * gradient[i]
 
 
-@kernel("q q d[]! 0[] 0[] 1[] 1[] d[]")
+@kernel
 def best_divergences(
     first: int,
     last: int,
-    best: HostArray,
-    ends: HostArray,
-    examples: HostArray,
-    label_ends: HostArray,
-    labels: HostArray,
-    shares: HostArray,
+    best: Out[np.float64],
+    ends: In[T],
+    examples: In[T],
+    label_ends: In[U],
+    labels: In[U],
+    shares: In[np.float64],
 ) -> None:
     """For each feature, the largest Kullback-Leibler divergence of a label from its `shares`."""
     counts, repeated = np.zeros(shares.size, np.int16), np.empty(shares.size + 1, np.uint32)
@@ -94,18 +94,18 @@ def _sigmoid(x: Any) -> Any:
     return one / (one + power)
 
 
-@kernel("q q f[]! f[] h[] f[] 0[] 0[] q f")
+@kernel
 def shift_gradients(
     first: int,
     last: int,
-    gradients: HostArray,
-    queries: HostArray,
-    spectra: HostArray,
-    bias: HostArray,
-    ends: HostArray,
-    labels: HostArray,
+    gradients: Out[np.float32],
+    queries: In[np.float32],
+    spectra: In[np.int16],
+    bias: In[np.float32],
+    ends: In[T],
+    labels: In[T],
     n: int,
-    one: float,
+    one: np.float32,
 ) -> None:
     """Add the logistic loss's gradient, for the scores `fwht(query * spectra) + bias`.
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from vsa.arrays import clip
 from vsa.backends import Array, HostArray, backend_of
-from vsa.kernels.arrays import clip
 from vsa.memory.base import BaseCodebook
 from vsa.memory.codebook import Codebook
 from vsa.memory.hadamard import HadamardCodebook

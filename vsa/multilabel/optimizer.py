@@ -3,10 +3,10 @@
 import torch
 from torch.optim.adam import adam
 
-from vsa.kernels.dispatch import tuned_kernels_enabled
 from vsa.multilabel.gradients import Gradient, is_dense
 from vsa.multilabel.kernels import EPSILON, MEMORY, descend
 from vsa.multilabel.network import Weights
+from vsa.runtime.dispatch import tuned_kernels_enabled
 
 
 def adam_step(
@@ -53,7 +53,7 @@ def row_step(
         arrays = (x.numpy().ravel() for x in (table, power, gradient.values))
         parts = columns.indptr, columns.indices, columns.data
         # One thread, since Torch's own are still spinning on the other cores.
-        descend[columns.indices.dtype.char](0, len(table), *arrays, *parts, table.shape[1], rate)
+        descend[columns.indices.dtype](0, len(table), *arrays, *parts, table.shape[1], rate)
         return
     values, rows = gradient.by_rows()
     fresh = torch.linalg.vector_norm(values, dim=1).square_() * ((1 - MEMORY) / table.shape[1])

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from vsa.backends import HostArray
-from vsa.kernels.threads import run_ranges
 from vsa.multilabel.matrices import Matrix, column_sums
+from vsa.runtime.threads import run_ranges
 
 _BLOCK_ELEMENTS = 1 << 21
 # No value may lie further out than this many typical ones.
@@ -78,7 +78,7 @@ def _relevance(features: Matrix, labels: Matrix) -> HostArray:
     columns, best = features.tocsc(), np.zeros(features.shape[1])
     shares = column_sums(labels) / (labels.shape[0] + 1)
     parts = columns.indptr, columns.indices, labels.indptr, labels.indices
-    search = best_divergences[columns.indices.dtype.char + labels.indices.dtype.char]
+    search = best_divergences[columns.indices.dtype, labels.indices.dtype]
     run_ranges(search, best.size, 64 * columns.nnz, best, *map(np.ravel, parts), shares)
     return np.sqrt(best + _LEAST_DIVERGENCE)
 

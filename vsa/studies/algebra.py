@@ -74,7 +74,7 @@ def stability(model: str, dim: int, settings: Settings) -> list[Curve]:
         for count in _PAIRS:
             chain = space.bind(chain, keys[count - 1])
             factors = _lengths(chain) / _lengths(first)
-            chain = chain / space._restore(factors[:, None], space._dtype_name)
+            chain = chain / space.operands.from_host(factors[:, None], space.operands.dtype)
             growth = growth * factors
             growths.append(growth)
             back = chain

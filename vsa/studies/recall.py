@@ -5,8 +5,8 @@ from time import perf_counter
 
 import numpy as np
 
+from vsa.arrays import beside
 from vsa.backends import Array, HostArray, namespace, to_numpy
-from vsa.kernels.arrays import beside
 from vsa.memory.codebook import Codebook
 from vsa.space import Space
 from vsa.studies.curves import Curve, Settings, summarize

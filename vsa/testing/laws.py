@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from vsa.backends import Array, namespace, to_numpy
-from vsa.kernels.sampling import Draws, stream_sources
+from vsa.random.draws import Draws, stream_sources
 from vsa.space import Space
 from vsa.testing.expect import expect, expect_close
 

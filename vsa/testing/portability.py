@@ -22,7 +22,7 @@ def _operations(space: Space) -> dict[str, Callable[[Array, Array], Array]]:
 
 
 def _like(space: Space, backend: str, dtype: str | None = None) -> Space:
-    return Space(space._source, space.dim, backend=backend, dtype=dtype, seed=0, **space.options)
+    return Space(space.source, space.dim, backend=backend, dtype=dtype, seed=0, **space.options)
 
 
 def matches_numpy(space: Space) -> None:

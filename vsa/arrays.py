@@ -1,0 +1,163 @@
+"""Array operations that behave the same, and run well, on every backend."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from vsa.backends import Array, Backend, DType, HostArray, backend_of, to_numpy
+from vsa.backends.base import COMPLEX, HALF, INTEGER
+
+#: Down to this length, the squares that matter are normal float32 numbers.
+SAFE_LENGTH = 1e-14
+
+
+def rfft(x: Array) -> Array:
+    """The real Fourier transform over the last axis."""
+    return backend_of(x).rfft(x)
+
+
+def irfft(spectrum: Array, length: int) -> Array:
+    """The inverse of `rfft` for vectors of the given length."""
+    return backend_of(spectrum).irfft(spectrum, length)
+
+
+def matmul(a: Array, b: Array, scale: float = 1.0) -> Array:
+    """`scale * (a @ b)` at full precision, whatever TF32 or autocast would make of it."""
+    product = backend_of(a).matmul(a, b)
+    product *= scale
+    return product
+
+
+def ceil_div(a: int, b: int) -> int:
+    return (a + b - 1) // b
+
+
+def clip(x: Array, low: float | None, high: float | None) -> Array:
+    """`xp.clip`, without its overhead."""
+    return backend_of(x).clip(x, low, high)
+
+
+def constant(
+    make: Callable[..., HostArray], *args: Any, like: Array, dtype: DType | None = None
+) -> Array:
+    """The NumPy array `make(*args)` beside the array `like`, safe under `jit` and `compile`.
+
+    `make` must be pure, because a GPU keeps the result if the arguments are hashable.
+    """
+    backend = backend_of(like)
+    device = backend.device_of(like)
+    if backend.keeps_constants(like) and all(isinstance(arg, Hashable) for arg in args):
+        return _kept_constant(backend, make, args, backend.device_name(device), dtype)
+    return backend.constant(make, args, device, dtype)
+
+
+@lru_cache(maxsize=128)
+def _kept_constant(
+    backend: Backend, make: Callable[..., HostArray], args: Any, device: str, dtype: DType
+) -> Array:
+    with backend.untraced():
+        return backend.constant(make, args, backend.device(device), dtype)
+
+
+def beside(values: HostArray, like: Array, dtype: str | None = None) -> Array:
+    """A NumPy array in the library, and on the device, of the array `like`."""
+    backend = backend_of(like)
+    wanted = None if dtype is None else backend.dtype(dtype)
+    return backend.from_numpy(values, backend.device_of(like), wanted)
+
+
+def moved(x: Array, like: Array, dtype: str | None = None) -> Array:
+    """Any backend's array in the library, and on the device, of the array `like`."""
+    backend = backend_of(like)
+    if backend_of(x) is not backend:
+        return beside(to_numpy(x), like, dtype)
+    return backend.move(x if dtype is None else backend.astype(x, dtype), backend.device_of(like))
+
+
+def surely(condition: Array) -> bool:
+    """Whether a 0-d condition is known to hold. Under tracing it is not known."""
+    return backend_of(condition).is_known(condition) and bool(condition)
+
+
+def is_complex(x: Array) -> bool:
+    return backend_of(x).dtype_names[x.dtype] in COMPLEX
+
+
+def is_integer(x: Array) -> bool:
+    return backend_of(x).dtype_names[x.dtype] in INTEGER
+
+
+def conjugate(x: Array) -> Array:
+    """The complex conjugate; real arrays are returned as they are."""
+    return backend_of(x).conjugate(x) if is_complex(x) else x
+
+
+def real_part(x: Array) -> Array:
+    return backend_of(x).xp.real(x) if is_complex(x) else x
+
+
+def squared_magnitude(x: Array) -> Array:
+    if not is_complex(x):
+        return x * x
+    xp = backend_of(x).xp
+    real, imaginary = xp.real(x), xp.imag(x)
+    return real * real + imaginary * imaginary
+
+
+def nonzero_or_one(x: Array) -> Array:
+    """`x` with its zeros replaced, as a divisor for numerators that are zero there too."""
+    return backend_of(x).nonzero_or_one(x)
+
+
+def length(x: Array) -> Array:
+    """Each vector's Euclidean length. On the CPU, it is right even if the squares do not fit."""
+    backend = backend_of(x)
+    lengths = backend.length(x)
+    views = backend.host_views(lengths, any_size=True)
+    if not views or (views[0].min(initial=1) > SAFE_LENGTH and views[0].max(initial=1) < inf):
+        return lengths
+    peaks = nonzero_or_one(backend.xp.max(backend.xp.abs(x), axis=-1))
+    with np.errstate(invalid="ignore"):
+        return backend.length(x / peaks[..., None]) * peaks
+
+
+def rescale(x: Array, to: float) -> Array:
+    """Each vector scaled to the given Euclidean length. Zero vectors stay zero."""
+    divisors = (nonzero_or_one(length(x)) / to)[..., None]
+    return x * (1 / divisors) if is_complex(x) else x / divisors  # Complex division is slow.
+
+
+def total(x: Array, axis: int) -> Array:
+    """A sum that neither wraps nor stalls: integers widen, and half types add up in float32."""
+    backend = backend_of(x)
+    name = backend.dtype_names[x.dtype]
+    if name in HALF and not backend.sums_halves_wide:
+        return backend.astype(backend.xp.sum(x, axis=axis, dtype=backend.xp.float32), name)
+    if name == "int8":
+        return backend.xp.sum(x, axis=axis, dtype=backend.xp.int32)
+    return backend.xp.sum(x, axis=axis)
+
+
+def padded(x: Array, extent: int, axis: int = -1) -> Array:
+    """`x` with zeros at the end of an axis, up to `extent`."""
+    if x.shape[axis] == extent:
+        return x
+    backend, margin = backend_of(x), list(x.shape)
+    margin[axis] = extent - x.shape[axis]
+    zeros = backend.xp.zeros(tuple(margin), dtype=x.dtype, device=backend.device_of(x))
+    return backend.xp.concat([x, zeros], axis=axis)
+
+
+def broadcast_shape(a: Sequence[int], b: Sequence[int]) -> tuple[int, ...]:
+    """The shape that two shapes broadcast to. Plain Python, so that it can be traced."""
+    longer, shorter = (a, b) if len(a) >= len(b) else (b, a)
+    shape = list(longer)
+    for axis in range(-len(shorter), 0):
+        if shape[axis] == 1:
+            shape[axis] = shorter[axis]
+        elif shorter[axis] != 1 and shorter[axis] != shape[axis]:
+            raise ValueError(f"shapes {tuple(a)} and {tuple(b)} do not broadcast")
+    return tuple(shape)

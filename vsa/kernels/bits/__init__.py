@@ -1,0 +1,39 @@
+"""±1 vectors at one bit an element: 1 for −1, eight to a byte, the first in the lowest bit."""
+
+import numpy as np
+
+from vsa.arrays import constant, padded
+from vsa.backends import Array, HostArray, backend_of, namespace
+
+
+def _bit_values() -> HostArray:
+    return np.uint8(1) << np.arange(8, dtype=np.uint8)
+
+
+def pack_bits(bits: Array) -> Array:
+    """Booleans to bytes: (..., d) to (..., ⌈d/8⌉)."""
+    backend = backend_of(bits)
+    xp, (*batch, dim) = backend.xp, bits.shape
+    if views := backend.host_views(bits):
+        return backend.from_host(np.packbits(views[0], axis=-1, bitorder="little"), bits)
+    eights = xp.reshape(padded(bits, dim + -dim % 8), (*batch, -(-dim // 8), 8))
+    values = xp.astype(eights, xp.uint8) * constant(_bit_values, like=bits)
+    return xp.sum(values, axis=-1, dtype=xp.uint8)
+
+
+def unpack_signs(octets: Array, dim: int) -> Array:
+    """Bytes to ±1 as int8: (..., ⌈d/8⌉) to (..., d)."""
+    xp, (*batch, width) = namespace(octets), octets.shape
+    bits = (octets[..., None] & constant(_bit_values, like=octets)) != 0
+    return 1 - 2 * xp.astype(xp.reshape(bits, (*batch, 8 * width))[..., :dim], xp.int8)
+
+
+def count_bits(octets: Array) -> Array:
+    """The number of ones along the last axis, as int32."""
+    backend = backend_of(octets)
+    if views := backend.host_views(octets):
+        counts = np.asarray(np.bitwise_count(views[0]).sum(axis=-1, dtype=np.int32))
+        return backend.from_host(counts, octets)
+    twos = octets - ((octets >> 1) & 0x55)
+    fours = (twos & 0x33) + ((twos >> 2) & 0x33)
+    return backend.xp.sum((fours + (fours >> 4)) & 0x0F, axis=-1, dtype=backend.xp.int32)

@@ -1,1 +1,0 @@
-"""Numba kernels on NumPy arrays. Nothing imports them until one is needed."""

@@ -1,1 +1,0 @@
-"""Triton kernels for CUDA arrays of Torch and CuPy. `VSA_KERNELS=cuda` selects them."""

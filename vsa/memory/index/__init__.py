@@ -1,0 +1,1 @@
+"""The ways to store items, and to find the nearest among them."""

@@ -1,0 +1,1 @@
+"""Search kernels on NumPy arrays."""

@@ -1,0 +1,1 @@
+"""How a primitive runs: its declaration, threads and blocks."""

@@ -1,0 +1,1 @@
+"""What Numba kernels are written with. Nothing imports it until a kernel is needed."""
