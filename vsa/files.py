@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -28,11 +28,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     draft = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
     draft.touch(exist_ok=False)
     try:
-        mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
+        old = (target if target.exists() else draft).stat()
+        mode = stat.S_IMODE(old.st_mode)
         draft.chmod(mode | stat.S_IWUSR)
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
+        if hasattr(os, "chown"):  # Windows has no such owners.
+            # Anyone may keep a group of theirs, but only root can give a file away.
+            for owner in ((-1, old.st_gid), (old.st_uid, -1)):
+                with suppress(OSError):
+                    os.chown(draft, *owner)
         draft.chmod(mode)
         draft.replace(target)
     finally:

@@ -166,7 +166,7 @@ def test_the_halves_save_and_copy(tmp_path, trained, digits):
 
     for duplicate in (reloaded, copy.deepcopy, lambda half: pickle.loads(pickle.dumps(half))):
         close(scores([duplicate(half) for half in trained], digits[1]), scores(trained, digits[1]))
-    assert set(trained[0]._save()) == {"network", "shape"}
+    assert set(trained[0].__vsa_save__()) == {"network", "shape"}
 
 
 def test_own_networks_come_back_as_weights(tmp_path, digits):

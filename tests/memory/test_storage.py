@@ -83,7 +83,7 @@ def test_damaged_and_foreign_files(path):
         (b"", "not a vsa file"),
         (pickle.dumps(print), "not a vsa file"),
         (whole[:-1] + b"?", "checksum"),
-        (whole.replace(b'"version":"1"', b'"version":"2"'), "version 2.*upgrade"),
+        (whole.replace(b'"version":"2"', b'"version":"3"'), "version 3.*upgrade"),
     ]:
         path.write_bytes(contents)
         with pytest.raises(vsa.FileFormatError, match=message):

@@ -283,7 +283,7 @@ class HDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     # Files
 
-    def _save(self) -> dict[str, Any]:
+    def __vsa_save__(self) -> dict[str, Any]:
         check_is_fitted(self)
         parameters, ranges = self.get_params(), self._encoding.ranges
         if isinstance(self.random_state, np.random.RandomState):
@@ -304,7 +304,7 @@ class HDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         }
 
     @classmethod
-    def _load(cls, state: dict[str, Any]) -> Self:
+    def __vsa_load__(cls, state: dict[str, Any]) -> Self:
         self = cls(**state["parameters"])
         if state["features"] is not None:
             self.n_features_in_ = state["features"]

@@ -30,11 +30,11 @@ class Host:
         """The replies to hidden images of shape (n, *shape)."""
         return infer(self.network, _of_shape(hidden, self.shape))
 
-    def _save(self) -> dict[str, Any]:
+    def __vsa_save__(self) -> dict[str, Any]:
         return {"network": describe(self.network), "shape": list(self.shape)}
 
     @classmethod
-    def _load(cls, state: dict[str, Any]) -> Self:
+    def __vsa_load__(cls, state: dict[str, Any]) -> Self:
         return cls(rebuild(state["network"]), tuple(state["shape"]))
 
 
@@ -89,7 +89,7 @@ class Client:
             raise ValueError("the host's reply has values that are NaN or infinite")
         return infer(self.predictor, reveal(reply, secret, exact=False))
 
-    def _save(self) -> dict[str, Any]:
+    def __vsa_save__(self) -> dict[str, Any]:
         if get_scheme(self.scheme.name, **self.scheme.options) != self.scheme:
             raise TypeError(f"cannot save {self.scheme}, which is not one of vsa's schemes")
         return {
@@ -102,7 +102,7 @@ class Client:
         }
 
     @classmethod
-    def _load(cls, state: dict[str, Any]) -> Self:
+    def __vsa_load__(cls, state: dict[str, Any]) -> Self:
         scheme = get_scheme(state["scheme"], **state["options"])
         networks = rebuild(state["predictor"]), rebuild(state["adversary"])
         return cls(scheme, *networks, tuple(state["shape"]), tuple(state["classes"]))

@@ -44,11 +44,11 @@ class Checkpoint:
     weights: dict[str, Any]
     moments: dict[str, Any]
 
-    def _save(self) -> dict[str, Any]:
+    def __vsa_save__(self) -> dict[str, Any]:
         return vars(self)
 
     @classmethod
-    def _load(cls, state: dict[str, Any]) -> Self:
+    def __vsa_load__(cls, state: dict[str, Any]) -> Self:
         return cls(state["epoch"], state["recipe"], state["weights"], state["moments"])
 
 

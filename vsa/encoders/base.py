@@ -45,14 +45,14 @@ class Encoder(ABC):
         return f"{type(self).__name__}({self.space!r}{listed})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._load, (self._save(),)
+        return self.__vsa_load__, (self.__vsa_save__(),)
 
-    def _save(self) -> dict[str, Any]:
+    def __vsa_save__(self) -> dict[str, Any]:
         given = self._arguments.items()
         return {"space": self.space} | {k: to_numpy(v) if find_backend(v) else v for k, v in given}
 
     @classmethod
-    def _load(cls, state: dict[str, Any]) -> Self:
+    def __vsa_load__(cls, state: dict[str, Any]) -> Self:
         return cls(**state)
 
 

@@ -99,14 +99,14 @@ class Codebook(BaseCodebook):
         self.space, names, items = state
         self._set(names, items)
 
-    def _save(self) -> dict[str, Any]:
+    def __vsa_save__(self) -> dict[str, Any]:
         space, names, items = self.__getstate__()
         labels = len(names) if isinstance(names, range) else tuple(names)
         dtype = backend_of(items).dtype_name(items)
         return {"space": space, "labels": labels, "vectors": items, "dtype": dtype}
 
     @classmethod
-    def _load(cls, state: dict[str, Any]) -> Self:
+    def __vsa_load__(cls, state: dict[str, Any]) -> Self:
         return cls(
             state["space"],
             state["labels"],

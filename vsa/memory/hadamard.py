@@ -62,11 +62,11 @@ class HadamardCodebook(BaseCodebook):
         self.space, self._labels = space, Labels(range(size))
         self._table: ShiftTable = ShiftTable(spectra, mask, size, scale, space.operands.dtype)
 
-    def _save(self) -> dict[str, Any]:
+    def __vsa_save__(self) -> dict[str, Any]:
         return self.__getstate__()
 
     @classmethod
-    def _load(cls, state: dict[str, Any]) -> Self:
+    def __vsa_load__(cls, state: dict[str, Any]) -> Self:
         book = cls.__new__(cls)
         book.__setstate__(state)
         return book

@@ -33,9 +33,9 @@ class Checkpoint:
         self.weights, self.average, self.optimizer = {}, {}, {}
         self.refitting, self.epoch, self.steps = True, 0, 0
 
-    def _save(self) -> dict[str, Any]:
+    def __vsa_save__(self) -> dict[str, Any]:
         return vars(self) | {"history": tuple(self.history)}
 
     @classmethod
-    def _load(cls, state: dict[str, Any]) -> Self:
+    def __vsa_load__(cls, state: dict[str, Any]) -> Self:
         return cls(**state)

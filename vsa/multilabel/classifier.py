@@ -98,7 +98,7 @@ class Classifier:
         weights = inverse_propensities(counts, columns.rows, a, b)
         return ranking_metrics(self.predict(features, sizes[-1]).indices, labels, sizes, weights)
 
-    def _save(self) -> dict[str, Any]:
+    def __vsa_save__(self) -> dict[str, Any]:
         return {
             "space": self.network.head.space,
             "codebook": self.network.head.codebook,
@@ -111,7 +111,7 @@ class Classifier:
         }
 
     @classmethod
-    def _load(cls, state: dict[str, Any]) -> Self:
+    def __vsa_load__(cls, state: dict[str, Any]) -> Self:
         space = state["space"]
         network = Network.around(Settings(**state["settings"]), space, state["codebook"])
         # The first layer meets sparse features, so it stays with SciPy whatever the backend.
