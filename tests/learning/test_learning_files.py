@@ -62,6 +62,29 @@ def test_copies_and_files_behave_alike(backend, tmp_path):
             close(answers(name, same), expected, 1e-4)
 
 
+def test_the_kinds_since_version_1(tmp_path):
+    space = vsa.Space("hrr", 8, seed=1)
+    for encoder in (
+        encoders.Thermometer(space, 5, low=-1),
+        encoders.Series(encoders.Record(space, 2, keys=space.random(2)), 2),
+        encoders.FractionalPower(space, 2, bandwidth=[1, 2], phases=np.eye(5, 2, -1)),
+    ):
+        vsa.save(encoder, tmp_path / "file")
+        close(vsa.load(tmp_path / "file", type(encoder))(ROWS), encoder(ROWS), 0)
+
+
+def test_probabilities_survive_and_version_1_has_them_too(tmp_path):
+    for name, obj in examples().items():
+        if isinstance(obj, HDClassifier):
+            data, old = (
+                TEXTS if "ngram" in name else ROWS,
+                vsa.load(DATA / f"v1-{name}.safetensors"),
+            )
+            vsa.save(obj, tmp_path / name)
+            close(vsa.load(tmp_path / name).predict_proba(data), obj.predict_proba(data))
+            assert (old.classes_[old.predict_proba(data).argmax(1)] == old.predict(data)).all()
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_version_1_files_keep_their_answers(name):
     with np.load(DATA / "v1-learning-answers.npz") as known:

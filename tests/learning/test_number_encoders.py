@@ -9,7 +9,7 @@ import torch
 from support import Target, close, cosine, host
 
 import vsa
-from vsa.encoders import Circular, FractionalPower, Level, Projection, Record
+from vsa.encoders import Circular, FractionalPower, Level, Projection, Record, Thermometer
 
 NUMPY = Target("numpy")
 SPACE = vsa.Space("hlb", 256, seed=0)
@@ -190,7 +190,7 @@ def test_the_kernels_of_powers():
     ("call", "error", "message"),
     [
         (lambda: Level(256), TypeError, "vsa.Space"),
-        (lambda: Level(SPACE, 1), ValueError, "at least 2"),
+        (lambda: Level(SPACE, 0), ValueError, "at least 1"),
         (lambda: Level(SPACE, 10**9), ValueError, "over the limit"),
         (lambda: Level(SPACE, low=1, high=1), ValueError, "below high"),
         (lambda: Level(SPACE)(["0.5"]), TypeError, "expected numbers"),
@@ -207,3 +207,49 @@ def test_the_kernels_of_powers():
 def test_bad_arguments(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_whatever_has_names_is_read_by_name():
+    record = Record(SPACE, ["age", "score"], high=100)
+    frame = pd.DataFrame({"score": [90, 10], "who": ["a", "b"], "age": [40.0, 8.0]}, index=[7, 3])
+    expected, rows = record([[40, 90], [8, 10]]), [row for _, row in frame.iterrows()]
+    lists = frame.to_dict("records"), rows, list(frame.itertuples()), [[40, 90], rows[1]]
+    for both in (*lists, frame.to_dict("list"), dict(frame), frame.to_records().view(np.ndarray)):
+        close(record(both), expected, 0)
+    for first in (*(each[0] for each in lists), pd.Series([40, 90]), frame.to_records()[0]):
+        close(record(first), expected[0], 0)
+    for lacking in (rows[0].drop("age"), {"score": 1, 0: 2}, [{"score": 1}], {}):
+        with pytest.raises(ValueError, match="no column 'age'"):
+            record(lacking)
+
+
+def test_a_dict_of_arrays(backend):
+    record = Record(backend.space("hlb", 16), ["a", "b"])
+    columns = backend.array([1, 0.5]), backend.array([0, 0.25])
+    found = backend.call(lambda b, a: record({"b": b, "a": a}), *columns)
+    close(found, record([[0, 1], [0.25, 0.5]]))
+
+
+def test_one_level_stands_for_every_value():
+    close(Level(SPACE, 1)([0, 1]), Level(SPACE).vectors[[0, 0]], 0)
+    close(Circular(SPACE, 1)([0.7, -4]), Circular(SPACE, 4).vectors[[0, 0]], 0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("levels", [3, 5000])
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_vector_that_is_not_finite_has_no_level(eager, levels, dtype):
+    level = Level(eager.space("hlb", 64, dtype=dtype), levels)
+    z = np.array(host(level([0, 0, 0, 0])))
+    z[0], z[1, 5], z[2, 5] = np.nan, np.nan, np.inf
+    assert np.isnan(host(level.decode(eager.array(z, dtype)))).tolist() == [True] * 3 + [False]
+
+
+def test_a_thermometer_fills_up(backend):
+    thermometer = Thermometer(backend.space("map-b", 6, dtype="int8"), 4, low=1, high=4)
+    expected = [[1] * filled + [-1] * (6 - filled) for filled in (0, 2, 6)]
+    vectors = backend.call(thermometer, backend.array([1, 2.2, 4]))
+    close(vectors, expected, 0)
+    close(thermometer.decode(vectors), [1, 2, 4], 0)
+    with pytest.raises(ValueError, match="at most d"):
+        Thermometer(SPACE, 258)

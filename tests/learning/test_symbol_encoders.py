@@ -49,6 +49,17 @@ def test_earlier_calls_change_nothing(monkeypatch):
         close(encoder(text), by_definition(SPACE, text, 3))
 
 
+def test_a_new_token_costs_only_itself(eager, monkeypatch):
+    encoder, plain = NGram(eager.space("hrr", 64), 2), NUMPY.space("hrr", 64)
+    placed, tables, place = [], [], ngram.placed
+    monkeypatch.setattr(ngram, "placed", lambda *args: placed.append(args[1]) or place(*args))
+    for token in range(40):
+        close(encoder([0, token]), by_definition(plain, [0, token], 2))
+        tables.append(encoder._alphabet.tables[0])
+    assert sum(vectors.shape[0] for vectors in placed) == 2 * 41  # With the padding.
+    assert len(set(map(id, tables))) <= 6
+
+
 def test_bigrams_keep_order(model):
     x, y = NGram(NUMPY.space(model, 10_000), 2)(["abcda", "acbda"])
     assert cosine(x, y) == pytest.approx(0.25, abs=0.05)

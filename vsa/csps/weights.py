@@ -17,7 +17,6 @@ _ARCHITECTURES: dict[str, type[nn.Module]] = {
     "classifier": Classifier,
     "identity": nn.Identity,
 }
-_MAX_LAYERS = 10_000
 
 
 class SavedWeights(nn.Module):
@@ -46,8 +45,12 @@ def get_weights(network: nn.Module) -> dict[str, HostArray]:
 
 
 def set_weights(network: nn.Module, weights: dict[str, HostArray], assign: bool = False) -> None:
+    tensors = {name: torch.tensor(values) for name, values in weights.items()}
+    for name, own in network.state_dict().items():
+        if tensors.get(name, own).is_floating_point() != own.is_floating_point():
+            raise ValueError(f"the saved {name!r} is damaged: it cannot be {weights[name].dtype}")
     try:
-        network.load_state_dict({k: torch.tensor(v) for k, v in weights.items()}, assign=assign)
+        network.load_state_dict(tensors, assign=assign)
     except RuntimeError as error:
         raise ValueError(f"the saved weights are for another network: {error}") from error
 
@@ -66,8 +69,8 @@ def rebuild(saved: dict[str, Any]) -> nn.Module:
         return SavedWeights(saved["weights"])
     if name not in _ARCHITECTURES:
         raise FileFormatError(f"the file holds a {name!r} network, which needs a newer vsa")
-    if len(arguments.get("widths", ())) * max(1, arguments.get("depth", 1)) > _MAX_LAYERS:
-        raise FileFormatError(f"the file asks for more than {_MAX_LAYERS:,} layers")
+    if len(arguments.get("widths", ())) * max(1, arguments.get("depth", 1)) > len(saved["weights"]):
+        raise FileFormatError("the file asks for more layers than it has weights for")
     with torch.device("meta"):  # So that it takes no more memory than the file has weights for.
         network = _ARCHITECTURES[name](**arguments)
     set_weights(network, saved["weights"], assign=True)

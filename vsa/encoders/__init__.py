@@ -1,10 +1,12 @@
 """From data to vectors: numbers, rows of features, text, and structures of symbols."""
 
 from vsa.encoders.base import Encoder
-from vsa.encoders.levels import Circular, Level
+from vsa.encoders.levels import Circular, Level, Thermometer
 from vsa.encoders.ngram import NGram
-from vsa.encoders.projection import FractionalPower, Projection
+from vsa.encoders.powers import FractionalPower
+from vsa.encoders.projection import Projection
 from vsa.encoders.record import Record
+from vsa.encoders.series import Series
 from vsa.encoders.structures import (
     count,
     from_graph,
@@ -26,6 +28,8 @@ __all__ = [
     "NGram",
     "Projection",
     "Record",
+    "Series",
+    "Thermometer",
     "count",
     "from_graph",
     "from_mapping",

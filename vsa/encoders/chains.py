@@ -59,7 +59,10 @@ def bundle_chains(
 
 def bundle_placed(space: Space, chains: Terms, tables: Sequence[Array]) -> Array:
     """`bundle_chains`, with a table for each place in which every symbol is `placed` already."""
-    return from_domain(space, _sums(space, tables, _counted(chains)))
+    sums, operands = _sums(space, tables, _counted(chains)), space.operands
+    if (backend := backend_of(sums)) is not operands.backend:
+        sums = operands.from_host(sums, backend.dtype_name(sums))
+    return from_domain(space, sums)
 
 
 def placed(space: Space, vectors: Array | Rows, shift: int) -> Array:

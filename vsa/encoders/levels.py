@@ -1,7 +1,9 @@
 """Numbers as vectors that are the more alike the nearer the numbers are."""
 
+from abc import abstractmethod
 from collections.abc import Callable
-from math import prod
+from dataclasses import KW_ONLY
+from math import prod, sqrt
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,9 @@ from vsa.arrays import beside
 from vsa.backends import Array, HostArray, backend_of, namespace
 from vsa.encoders.base import (
     NumberEncoder,
+    Table,
+    check_name,
+    derived,
     from_domain,
     own_vectors,
     private_draws,
@@ -30,35 +35,71 @@ MAX_ELEMENTS = 1 << 31
 class _Steps(NumberEncoder):
     """Vectors for evenly spaced values."""
 
-    _table: Array
-    _values: HostArray
-    _book: Codebook | None = None
+    @abstractmethod
+    def _new_table(self) -> Array: ...
 
-    @property
-    def vectors(self) -> Array:
-        """The vector of each step, in order: a read-only view or a copy."""
-        return backend_of(self._table).read_only(self._table)
+    @abstractmethod
+    def _values(self) -> HostArray: ...
+
+    @derived
+    def _vectors(self) -> Array:
+        return self._new_table()
+
+    @derived
+    def _books(self) -> list[Codebook]:
+        """The table as a codebook, once something has been decoded."""
+        return []
 
     def decode(self, z: Array) -> Array:
-        """The value whose vector is nearest to each of `z`: (..., d) to (...).
+        """The value whose vector is nearest to each of `z`.
 
-        It is NaN for a vector that is not finite.
+        Parameters
+        ----------
+        z : array of shape (..., d)
+
+        Returns
+        -------
+        array of shape (...)
+            NaN for a vector that is not finite.
         """
-        backend = backend_of(self._table)
-        if self._book is None:
-            with backend.untraced():
-                self._book = Codebook(self.space, vectors=self._table)
-        found = self._book.search(z).indices
-        values = beside(np.append(np.nan, self._values)[:, None], found)
+        if not self._books:
+            with backend_of(self._vectors).untraced():
+                self._books.append(Codebook(self.space, vectors=self._vectors))
+        found = self._books[0].search(z).indices
+        values = beside(np.append(np.nan, self._values())[:, None], found)
         return gathered(Rows(values, found[..., 0] + 1))[..., 0]
 
     def _at(self, indices: Array) -> Array:
-        backend = backend_of(self._table)
-        rows = backend.take(self._table, backend.xp.reshape(indices, (prod(indices.shape),)), 0)
+        backend = backend_of(self._vectors)
+        rows = backend.take(self._vectors, backend.xp.reshape(indices, (prod(indices.shape),)), 0)
         return backend.xp.reshape(rows, (*indices.shape, self.space.dim))
 
 
-class Level(_Steps):
+class _Range(_Steps):
+    levels: int | None = None
+    _: KW_ONLY
+    low: float = 0.0
+    high: float = 1.0
+    clip: bool = False
+
+    def _check(self) -> None:
+        super()._check()
+        self.levels = level_count(self.space, self.levels, vars(self).get("vectors"))
+        (self.low, self.high), self.clip = self._scale.ends(), bool(self.clip)
+
+    @derived
+    def _scale(self) -> Scale:
+        return Scale(self.levels or DEFAULT_LEVELS, self.low, self.high, self.clip, None)
+
+    def _values(self) -> HostArray:
+        return np.linspace(self.low, self.high, self._scale.levels)
+
+    def _encode(self, data: Any) -> Array:
+        indices, bad = self._scale(as_numbers(data, self._vectors), self._vectors)
+        return flagged(self._at(indices), bad)
+
+
+class Level(_Range):
     """Numbers in a range, each as the nearest of some levels: (...) to (..., d).
 
     The cosine of two levels falls linearly with their distance, to 0 between the two ends.
@@ -75,30 +116,70 @@ class Level(_Steps):
     name : str
         Encoders of different names have unrelated vectors.
     vectors : array of shape (levels, d), optional
-        The user's own vectors instead.
+        Your own vectors. The attribute of this name gives those in use.
+
+    Examples
+    --------
+    >>> celsius = vsa.encoders.Level(vsa.Space("hlb", 1024, seed=0), 41, low=-10, high=30)
+    >>> celsius.decode(celsius([-3.2, 21]))
+    array([-3., 21.])
     """
 
-    def __init__(
-        self,
-        space: Space,
-        levels: int | None = None,
-        *,
-        low: float = 0.0,
-        high: float = 1.0,
-        clip: bool = False,
-        name: str = "",
-        vectors: Array | None = None,
-    ) -> None:
-        super().__init__(space)
-        self._table = level_table(space, levels, name, vectors)
-        self._scale = Scale(self._table.shape[0], low, high, clip, None)
-        self._values = np.linspace(self._scale.low, self._scale.high, self._scale.levels)
-        own = None if vectors is None else self._table
-        self._arguments = self._scale.arguments() | {"name": name, "vectors": own}
+    _: KW_ONLY
+    name: str = ""
+    vectors: Table = Table()
 
-    def _encode(self, data: Any) -> Array:
-        indices, bad = self._scale(as_numbers(data, self._table), self._table)
-        return flagged(self._at(indices), bad)
+    def _check(self) -> None:
+        _Steps._check(self)
+        check_name(self.name)
+        self.vectors = own_vectors(self.space, vars(self)["vectors"], None, "vectors")
+        super()._check()
+
+    def _new_table(self) -> Array:
+        return level_table(self.space, self._scale.levels, self.name, vars(self)["vectors"])
+
+
+class Thermometer(_Range):
+    """Numbers in a range as a column that fills up from its start: (...) to (..., d).
+
+    All elements have one size. They are negative at `low`, and turn positive in order on the way
+    to `high`, so the cosine of two levels falls linearly, to −1 between the two ends.
+
+    Parameters
+    ----------
+    space : Space
+    levels : int, optional
+        How many there are: by default 100, and at most d + 1.
+    low, high, clip
+        As for `Level`.
+
+    Examples
+    --------
+    >>> vsa.encoders.Thermometer(vsa.Space("map-b", 4), 5, high=4)([1, 3])
+    array([[ 1., -1., -1., -1.],
+           [ 1.,  1.,  1., -1.]], dtype=float32)
+    """
+
+    def _check(self) -> None:
+        _Steps._check(self)
+        most = self.space.dim + 1
+        self.levels = min(DEFAULT_LEVELS, most) if self.levels is None else self.levels
+        if whole_number(self.levels, "levels") > most:
+            raise ValueError(f"a thermometer has at most d + 1 = {most} levels, not {self.levels}")
+        super()._check()
+
+    @property
+    def vectors(self) -> Array:
+        """The vector of each level, (levels, d): a read-only view or a copy."""
+        return backend_of(self._vectors).read_only(self._vectors)
+
+    def _new_table(self) -> Array:
+        space = self.space
+        filled = (
+            np.arange(space.dim) < np.linspace(0, space.dim, self._scale.levels).round()[:, None]
+        )
+        size = sqrt(space.model.energy / space.dim)
+        return space.operands.from_host(np.where(filled, size, -size), space.operands.dtype)
 
 
 class Circular(_Steps):
@@ -115,42 +196,60 @@ class Circular(_Steps):
         The value that is the same as 0: by default `points`.
     name, vectors
         As for `Level`.
+
+    Examples
+    --------
+    >>> hours = vsa.encoders.Circular(vsa.Space("hlb", 1024, seed=0), 24)
+    >>> hours.decode(hours([25, -1]))
+    array([ 1., 23.])
     """
 
-    def __init__(
-        self,
-        space: Space,
-        points: int,
-        *,
-        period: float | None = None,
-        name: str = "",
-        vectors: Array | None = None,
-    ) -> None:
-        super().__init__(space)
-        points = whole_number(points, "points", 2)
-        self._period = positive(points if period is None else period, "period")
-        if vectors is None:
-            self._table = _mixtures(space, "circular", name, points, _half_turn_on)
-        else:
-            self._table = own_vectors(space, vectors, points, "vectors")
-        self._values = np.linspace(0, self._period, points, endpoint=False)
-        own = None if vectors is None else self._table
-        self._arguments = {"points": points, "period": self._period, "name": name, "vectors": own}
+    points: int
+    _: KW_ONLY
+    period: float | None = None
+    name: str = ""
+    vectors: Table = Table()
+
+    def _check(self) -> None:
+        super()._check()
+        check_name(self.name)
+        self.vectors = own = own_vectors(self.space, vars(self)["vectors"], None, "vectors")
+        self.points = level_count(self.space, whole_number(self.points, "points", 1), own)
+        self.period = None if self.period is None else positive(self.period, "period")
+
+    def _new_table(self) -> Array:
+        if (own := vars(self)["vectors"]) is not None:
+            return own
+        return _mixtures(self.space, "circular", self.name, self.points, _half_turn_on)
+
+    def _values(self) -> HostArray:
+        return np.linspace(0, self.period or self.points, self.points, endpoint=False)
 
     def _encode(self, data: Any) -> Array:
-        x, points = as_numbers(data, self._table), len(self._values)
+        x, points, period = as_numbers(data, self._vectors), self.points, self.period or self.points
         xp = namespace(x)
-        steps = xp.round(x % self._period * (points / self._period)) % points
-        vectors = self._at(as_indices(steps, points, self._table))
+        steps = xp.round(x % period * (points / period)) % points
+        vectors = self._at(as_indices(steps, points, self._vectors))
         return flagged(vectors, ~xp.isfinite(x))
 
 
-def level_table(space: Space, levels: int | None, name: str, vectors: Array | None) -> Array:
+def level_count(space: Space, levels: int | None, own: Array | None) -> int:
+    """How many levels there are, given the user's number and checked vectors, if any."""
+    usual = DEFAULT_LEVELS if own is None else own.shape[0]
+    count = whole_number(usual if levels is None else levels, "levels", 1)
+    if own is not None and count != usual:
+        raise ValueError(f"expected {count} vectors, but got shape {tuple(own.shape)}")
+    if own is None and count * space.dim > MAX_ELEMENTS:
+        raise ValueError(
+            f"{count:,} vectors of {space.dim:,} are over the limit of {MAX_ELEMENTS:,} elements; "
+            "Projection with sinusoid=True needs no table"
+        )
+    return count
+
+
+def level_table(space: Space, levels: int, name: str, own: Array | None) -> Array:
     """The user's vectors for the levels, or else the space's: (levels, d)."""
-    levels = None if levels is None else whole_number(levels, "levels", 2)
-    if vectors is not None:
-        return own_vectors(space, vectors, levels, "vectors for the levels")
-    return _mixtures(space, "level", name, levels or DEFAULT_LEVELS, _passed)
+    return _mixtures(space, "level", name, levels, _passed) if own is None else own
 
 
 def _passed(turns: HostArray, count: int) -> HostArray:
@@ -169,11 +268,6 @@ def _mixtures(
 
     They are mixed where the model multiplies, so that each is one of its own kind of vector.
     """
-    if count * space.dim > MAX_ELEMENTS:
-        raise ValueError(
-            f"{count:,} vectors of {space.dim:,} are over the limit of {MAX_ELEMENTS:,} elements; "
-            "Projection with sinusoid=True needs no table"
-        )
     ends = to_domain(space, space[private_names(kind, name, ["first", "last"])])
     width = ends.shape[-1]
     # Evenly spaced turns in a random order make the cosine linear, not only so on average.

@@ -1,33 +1,56 @@
 """Texts and lists of tokens as bundles of their n-grams."""
 
 from collections.abc import Iterable, Mapping, Set
-from typing import Any, NamedTuple
+from dataclasses import KW_ONLY
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
-from vsa.backends import Array, HostArray, find_backend, namespace
-from vsa.encoders.base import Encoder, private_names
+from vsa.arrays import padded
+from vsa.backends import Array, HostArray, backend_of, find_backend, namespace, to_numpy
+from vsa.encoders.base import Encoder, derived, private_names
 from vsa.encoders.chains import bundle_chains, bundle_placed, placed
 from vsa.encoders.structures import vectors_at
 from vsa.kernels.sparse_sums import Terms
 from vsa.memory.base import BaseCodebook
 from vsa.operands import plain, whole_number
 from vsa.random.draws import Name
-from vsa.space import Space, as_name
+from vsa.runtime.threads import ForkSafeLock
+from vsa.space import as_name
 
 MAX_N = 256
 
 _PADDING = private_names("ngram", "", ["padding"])[0]
 # The most elements of symbols' vectors that an encoder keeps between calls.
 _ALPHABET_ELEMENTS = 1 << 23
+_lock = ForkSafeLock()
 
 
-class _Alphabet(NamedTuple):
-    numbers: dict[Name, int]
-    tables: list[Array]
-    #: The codebook's items that the tables were made from.
-    source: object
+class _Alphabet:
+    """The symbols that an encoder has met, with a table of their vectors for each place.
+
+    The tables double when they are full. Rows are only appended, so threads can share them.
+    """
+
+    def __init__(self, source: object = None) -> None:
+        #: The codebook's items that the tables were made from.
+        self.source = source
+        self.numbers: dict[Name, int] = {}
+        self.tables: list[Array] = []
+
+    def extend(self, names: list[Name], rows: list[Array], capacity: int) -> None:
+        if not backend_of(rows[0]).mutable:
+            rows = [to_numpy(part) for part in rows]
+        start, stop = len(self.numbers), len(self.numbers) + len(names)
+        if not self.tables:
+            self.tables = rows
+        else:
+            if stop > self.tables[0].shape[0]:
+                self.tables = [padded(table, min(2 * stop, capacity), 0) for table in self.tables]
+            for table, part in zip(self.tables, rows, strict=True):
+                table[start:stop, :] = part
+        self.numbers.update(zip(names, range(start, stop), strict=True))
 
 
 class NGram(Encoder):
@@ -44,19 +67,30 @@ class NGram(Encoder):
     n : int
     symbols : Codebook, optional
         The symbols' vectors, and then any other symbol is an error. By default, `space[symbol]`.
+
+    Examples
+    --------
+    >>> space = vsa.Space("hlb", 4096, seed=0)
+    >>> x, y = vsa.encoders.NGram(space, 3)(["the cat", "the cap"])
+    >>> print(f"{space.similarity(x, y):.1f}")  # Four of their five trigrams are the same.
+    0.8
     """
 
-    def __init__(self, space: Space, n: int = 3, *, symbols: BaseCodebook | None = None) -> None:
-        super().__init__(space)
-        self.n, self.symbols = whole_number(n, "n", 1), symbols
-        if self.n > MAX_N:
-            raise ValueError(f"n can be at most {MAX_N}, not {n}")
+    n: int = 3
+    _: KW_ONLY
+    symbols: BaseCodebook | None = None
+
+    def _check(self) -> None:
+        super()._check()
+        self.n, symbols = run_length(self.n), self.symbols
         if symbols is not None and not isinstance(symbols, BaseCodebook):
             raise TypeError(f"symbols is a vsa.Codebook, not a {type(symbols).__name__}")
-        if symbols is not None and symbols.space.model != space.model:
-            raise ValueError(f"the symbols belong to {symbols.space!r}, not to {space!r}")
-        self._arguments = {"n": self.n, "symbols": symbols}
-        self._alphabet: _Alphabet | None = None
+        if symbols is not None and symbols.space.model != self.space.model:
+            raise ValueError(f"the symbols belong to {symbols.space!r}, not to {self.space!r}")
+
+    @derived
+    def _alphabet(self) -> _Alphabet:
+        return _Alphabet()
 
     def __call__(self, data: Any) -> Array:
         if (backend := find_backend(data)) and backend.lazy:
@@ -64,12 +98,12 @@ class NGram(Encoder):
             return self._lazily(data, 0 if are_texts else 1)
         texts, is_single = as_texts(data)
         names, numbers, lengths = _numbered(texts)
-        if len(names) * self.n * self.space.dim <= _ALPHABET_ELEMENTS:
-            known, tables, _ = self._alphabet_with(names)
-            numbers = np.array([known[name] for name in names], np.int32)[numbers]
-            bundles = bundle_placed(self.space, _windows(numbers, lengths, self.n), tables)
+        if len(names) <= (capacity := _ALPHABET_ELEMENTS // (self.n * self.space.dim)):
+            known = self._alphabet_with(names, capacity)
+            numbers = np.array([known.numbers[name] for name in names], np.int32)[numbers]
+            bundles = bundle_placed(self.space, windows(numbers, lengths, self.n), known.tables)
         else:
-            bundles = self._by_blocks(names, _windows(numbers, lengths, self.n))
+            bundles = self._by_blocks(names, windows(numbers, lengths, self.n))
         return bundles[0, :] if is_single else bundles
 
     def _by_blocks(self, names: list[Name], chains: Terms) -> Array:
@@ -78,20 +112,18 @@ class NGram(Encoder):
 
         return bundle_chains(self.space, chains, [source] * self.n, range(self.n)[::-1])
 
-    def _alphabet_with(self, names: list[Name]) -> _Alphabet:
-        """What is kept between calls. It is only ever replaced whole, so threads can share it."""
+    def _alphabet_with(self, names: list[Name], capacity: int) -> _Alphabet:
         source = None if self.symbols is None else self.symbols._contents()[1]
-        kept = self._alphabet
-        if kept is not None and kept.source is source:
+        with _lock:
+            kept = self._alphabet
             new = [name for name in names if name not in kept.numbers]
-            if not new:
-                return kept
-            if (len(kept.numbers) + len(new)) * self.n * self.space.dim <= _ALPHABET_ELEMENTS:
-                names = [*kept.numbers, *new]
-        with self.space.operands.backend.untraced():
-            vectors = self._vectors(names)
-            tables = [placed(self.space, vectors, shift) for shift in range(self.n)[::-1]]
-        self._alphabet = kept = _Alphabet({name: i for i, name in enumerate(names)}, tables, source)
+            if kept.source is not source or len(kept.numbers) + len(new) > capacity:
+                kept, new = _Alphabet(source), names
+            if new:
+                with self.space.operands.backend.untraced():
+                    vectors, shifts = self._vectors(new), range(self.n)[::-1]
+                    kept.extend(new, [placed(self.space, vectors, s) for s in shifts], capacity)
+                vars(self)["_alphabet"] = kept
         return kept
 
     def _vectors(self, names: list[Name]) -> Array:
@@ -102,6 +134,12 @@ class NGram(Encoder):
         positions = self.symbols._contents()[0].positions(names[padding.shape[0] :])
         vectors = self.space.asarray(vectors_at(self.symbols, positions))
         return namespace(vectors).concat([padding, vectors])
+
+
+def run_length(n: object) -> int:
+    if (length := whole_number(n, "n", 1)) > MAX_N:
+        raise ValueError(f"n can be at most {MAX_N}, not {n}")
+    return length
 
 
 def as_texts(data: Any) -> tuple[list[Any], bool]:
@@ -141,7 +179,7 @@ def _numbered(texts: list[Any]) -> tuple[list[Name], HostArray, HostArray]:
     return list(seen), numbers, lengths
 
 
-def _windows(numbers: HostArray, lengths: HostArray, n: int) -> Terms:
+def windows(numbers: HostArray, lengths: HostArray, n: int) -> Terms:
     """Every text's n-grams. A short text is padded with the number 0."""
     missing = np.maximum(n - lengths, 0)
     if missing.any():

@@ -1,6 +1,7 @@
 """Rows of numbers as bundles of key-level pairs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY
 from functools import partial
 from math import prod
 from operator import mul
@@ -9,21 +10,29 @@ from typing import Any
 import numpy as np
 
 from vsa.arrays import is_integer
-from vsa.backends import Array, backend_of
+from vsa.backends import Array, HostArray, backend_of, find_backend, namespace
 from vsa.elementwise import ElementwiseModel
-from vsa.encoders.base import NumberEncoder, from_domain, own_vectors, private_names, to_domain
-from vsa.encoders.levels import level_table
+from vsa.encoders.base import (
+    NumberEncoder,
+    Table,
+    check_name,
+    derived,
+    from_domain,
+    own_vectors,
+    private_names,
+    to_domain,
+)
+from vsa.encoders.levels import DEFAULT_LEVELS, level_count, level_table
 from vsa.encoders.values import Scale, as_numbers, flagged
 from vsa.kernels.accumulate import multiply_accumulate
 from vsa.kernels.sparse_sums import Terms, sum_products
 from vsa.memory.labels import as_names
 from vsa.model import Model
-from vsa.operands import is_single, whole_number
+from vsa.operands import is_single, vector_count, whole_number
 from vsa.random.draws import Name
 from vsa.runtime.dispatch import Binary
 from vsa.runtime.host import on_host
 from vsa.runtime.rows import Rows, gathered
-from vsa.space import Space
 
 # From this many rows on, packing the table for the cache pays.
 _PACKED_ROWS = 8
@@ -36,74 +45,110 @@ class Record(NumberEncoder):
     ----------
     space : Space
     features : int, or iterable of names
-        Names have the keys `space[names]`, and pick the columns of a data frame.
+        Names have the keys `space[names]`, and pick the values from a data frame, one of its
+        rows, a dict, or a list of dicts.
     levels, clip, name
         As for `Level`, whose vectors these are.
     low, high : float, or one for each feature
         The values of the first and the last level.
     keys : array of shape (features, d), optional
     vectors : array of shape (levels, d), optional
-        The user's own vectors for the features, and for the levels.
+        Your own vectors for the features, and for the levels. The attributes of these names give
+        those in use.
+
+    Examples
+    --------
+    >>> record = vsa.encoders.Record(vsa.Space("hlb", 1024, seed=0), ["age", "score"], high=100)
+    >>> np.array_equal(record({"score": 90, "age": 40}), record([40, 90]))
+    True
     """
 
-    features: int
-
-    def __init__(
-        self,
-        space: Space,
-        features: int | Iterable[Name],
-        *,
-        levels: int | None = None,
-        low: Any = 0.0,
-        high: Any = 1.0,
-        clip: bool = False,
-        name: str = "",
-        keys: Array | None = None,
-        vectors: Array | None = None,
-    ) -> None:
-        super().__init__(space)
-        self._names = None if is_single(features) else as_names(features)
-        size = features if self._names is None else len(self._names)
-        self.features = whole_number(size, "the number of features", 1)
-        self._levels = level_table(space, levels, name, vectors)
-        self._scale = Scale(self._levels.shape[0], low, high, clip, self.features)
-        if keys is None:
-            self._keys = space[self._names or private_names("record", name, range(self.features))]
-        else:
-            self._keys = own_vectors(space, keys, self.features, "keys")
-        # Transformed once, so that a row costs one inverse transform and no other.
-        self._factors = to_domain(space, self._levels), to_domain(space, self._keys)
-        self._arguments = {
-            "features": self.features if self._names is None else tuple(self._names),
-            **self._scale.arguments(),
-            "name": name,
-            "keys": None if keys is None else self._keys,
-            "vectors": None if vectors is None else self._levels,
-        }
+    features: int | Iterable[Name]
+    _: KW_ONLY
+    levels: int | None = None
+    low: Any = 0.0
+    high: Any = 1.0
+    clip: bool = False
+    name: str = ""
+    keys: Table = Table()
+    vectors: Table = Table()
 
     @property
-    def keys(self) -> Array:
-        """The key of each feature: a read-only view or a copy."""
-        return backend_of(self._keys).read_only(self._keys)
+    def _axes(self) -> int:
+        return 1
 
     @property
-    def vectors(self) -> Array:
-        """The vector of each level: a read-only view or a copy."""
-        return backend_of(self._levels).read_only(self._levels)
+    def _names(self) -> tuple[Name, ...]:
+        return () if isinstance(self.features, int) else tuple(self.features)
+
+    @property
+    def _width(self) -> int:
+        return self.features if isinstance(self.features, int) else len(self._names)
+
+    def _check(self) -> None:
+        super()._check()
+        check_name(self.name)
+        names = None if is_single(self.features) else tuple(as_names(self.features))
+        count = whole_number(self.features if names is None else len(names), "features", 1)
+        self.features = names or vector_count(count, "features")
+        self.keys = own_vectors(self.space, vars(self)["keys"], count, "keys")
+        self.vectors = own = own_vectors(self.space, vars(self)["vectors"], None, "vectors")
+        self.levels = level_count(self.space, self.levels, own)
+        (self.low, self.high), self.clip = self._scale.ends(), bool(self.clip)
+
+    @derived
+    def _scale(self) -> Scale:
+        return Scale(self.levels or DEFAULT_LEVELS, self.low, self.high, self.clip, self._width)
+
+    @derived
+    def _vectors(self) -> Array:
+        return level_table(self.space, self._scale.levels, self.name, vars(self)["vectors"])
+
+    @derived
+    def _keys(self) -> Array:
+        if (own := vars(self)["keys"]) is not None:
+            return own
+        return self.space[self._names or private_names("record", self.name, range(self._width))]
+
+    @derived
+    def _factors(self) -> tuple[Array, Array]:
+        """Transformed once, so that a row costs one inverse transform and no other."""
+        return to_domain(self.space, self._vectors), to_domain(self.space, self._keys)
 
     def _encode(self, data: Any) -> Array:
         like = self._keys
-        indices, bad = self._scale(as_numbers(self._columns(data), like, self.features), like)
+        indices, bad = self._scale(as_numbers(self._columns(data), like, self._width), like)
         sums = on_host(partial(_sums, self.space.model), *self._factors, indices)
         return flagged(from_domain(self.space, sums), backend_of(bad).xp.any(bad, axis=-1))
 
+    def _steps(self, x: HostArray) -> HostArray:
+        """The level of each value. Rows with the same levels have the same vector."""
+        return np.asarray(self._scale(as_numbers(x, x, self._width), x)[0])
+
     def _columns(self, data: Any) -> Any:
-        """A data frame's columns in the order of the features' names; other data as it is."""
-        if self._names is None or not hasattr(data, "columns"):
+        """Data that has names, in the order of the features' names; other data as it is."""
+        if not (names := self._names):
             return data
-        if missing := [name for name in self._names if name not in data.columns]:
+        if isinstance(data, (np.ndarray, np.void)) and data.dtype.names:
+            data = {name: data[name] for name in data.dtype.names}
+        if find_backend(data):
+            return data
+        if isinstance(data, (list, tuple)) and not hasattr(data, "_fields"):
+            is_flat = not data or isinstance(data[0], (int, float, np.number))
+            return data if is_flat else [self._columns(row) for row in data]
+        data = data._asdict() if hasattr(data, "_fields") else data
+        labels = data.columns if hasattr(data, "columns") else getattr(data, "keys", list)()
+        missing = [name for name in names if name not in labels]
+        # A pandas row that has only positions for labels is read by position.
+        is_named = isinstance(data, Mapping) or hasattr(data, "columns")
+        if missing and not is_named and list(labels) == list(range(len(labels))):
+            return data
+        if missing:
             raise ValueError(f"the data has no column {missing[0]!r}")
-        return data[self._names]
+        if hasattr(data, "columns"):
+            return data[list(names)]
+        columns = [data[name] for name in names]
+        return (namespace(columns[0]) if find_backend(columns[0]) else np).stack(columns, axis=-1)
 
 
 def _sums(model: Model, levels: Array, keys: Array, indices: Array) -> Array:

@@ -39,6 +39,14 @@ def as_numbers(data: Any, like: Array, features: int | None = None) -> Array:
     return x
 
 
+def own_matrix(matrix: Array, shape: tuple[int, ...], what: str) -> HostArray:
+    """A checked copy of the user's real numbers."""
+    host = np.array(as_numbers(matrix, np.empty(0)))
+    if host.shape != shape:
+        raise ValueError(f"expected {what} of shape {shape}, not {host.shape}")
+    return host
+
+
 def as_indices(steps: Array, count: int, like: Array) -> Array:
     """Whole floats as indices beside `like`, which are in range whatever the floats are."""
     backend = backend_of(steps)
@@ -71,9 +79,10 @@ class Scale:
         # A constant feature has only its first level.
         self._steps = np.asarray((levels - 1) / np.where(span == 0, np.inf, span))
 
-    def arguments(self) -> dict[str, Any]:
+    def ends(self) -> tuple[Any, Any]:
+        """`low` and `high`, each a float or an array."""
         low, high = (end if end.ndim else float(end) for end in (self.low, self.high))
-        return {"levels": self.levels, "low": low, "high": high, "clip": self.clip}
+        return low, high
 
     def __call__(self, x: Array, like: Array) -> tuple[Array, Array]:
         """The nearest level of each number, beside `like`, and which numbers have none."""
