@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -186,3 +188,46 @@ def test_bad_parameters_are_named(bad):
 def test_a_ridge_too_large_is_refused_at_once():
     with pytest.raises(ValueError, match="smaller dim"):
         HDClassifier(40_000).fit(np.arange(40_000)[:, None], np.arange(40_000) % 2)
+
+
+def test_many_classes_are_predicted_in_blocks(rng):
+    x = rng.normal(size=(3000, 16))
+    classifier = HDClassifier(encoder="precomputed", readout="centroid")
+    classifier.fit(np.tile(x, (2, 1)), np.arange(6000) % 3000)
+    tracemalloc.start()
+    predictions = classifier.predict(np.tile(x, (4, 1)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12_000 * 3000 * 8 / 5
+    assert predictions.tolist() == list(range(3000)) * 4
+
+
+@pytest.mark.parametrize("rows", [20, 3000])
+def test_sample_weights_are_those_of_least_squares(rows, rng):
+    x, y, weights = rng.normal(size=(rows, 30)), np.arange(rows) % 3, rng.integers(4, size=rows) / 2
+    reference = Ridge(0.5, fit_intercept=False).fit(normalize(x), np.eye(3)[y], weights)
+    whole, streamed = (HDClassifier(encoder="precomputed", alpha=0.5) for _ in range(2))
+    for part in np.array_split(np.arange(rows), 2):
+        streamed.partial_fit(x[part], y[part], sample_weight=weights[part])
+    for classifier in (whole.fit(x, y, weights), streamed):
+        close(classifier.class_vectors_, reference.coef_, 1e-4)
+        close(classifier.class_count_, np.bincount(y, weights))
+
+
+@pytest.mark.parametrize("readout", READOUTS)
+def test_a_heavy_class_wins_where_classes_overlap(readout):
+    x, y = np.array([[0.0], [0.5], [0.5], [1.0]]), [0, 0, 1, 1]
+    for weights, winner in ([1, 20, 1, 1], 0), ([1, 1, 20, 1], 1):
+        assert HDClassifier(256, readout=readout).fit(x, y, weights).predict([[0.5]]) == winner
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(("readout", "dim"), [("ridge", 2048), *((r, 256) for r in READOUTS)])
+def test_probabilities_are_honest_where_classes_overlap(readout, dim, streamed):
+    x, y = make_blobs(2600, 20, centers=4, cluster_std=20, random_state=0)
+    classifier = HDClassifier(dim, readout=readout)
+    for part in np.split(np.arange(600), 2 if streamed else 1):
+        (classifier.partial_fit if streamed else classifier.fit)(x[part], y[part])
+    confidence = classifier.predict_proba(x[600:]).max(axis=1).mean()
+    assert confidence == pytest.approx(classifier.score(x[600:], y[600:]), abs=0.08)
+    assert confidence < 0.8

@@ -1,6 +1,7 @@
 """The way from a classifier's input to real vectors, a block at a time."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,24 +25,26 @@ class Encoding(NamedTuple):
         """Real rows of unit length, in float32."""
         return np.asarray(rescale(self._vectors(data), 1.0), np.float32, order="C")
 
-    def scores(self, data: Any, weights: HostArray) -> HostArray:
-        """`self(data) @ weights.T` in float64, so that a row's neighbours do not affect it."""
-        rows = self._vectors(data).astype(np.float64)
-        return np.asarray(
-            rows @ weights.T / nonzero_or_one(np.sqrt(np.vecdot(rows, rows)))[:, None]
-        )
+    def scores(self, data: Any, weights: HostArray) -> Iterator[HostArray]:
+        """Blocks of `self(data) @ weights.T`, in float64 so that neighbours do not affect a row."""
+        for _, part in self.blocks(data, outputs=len(weights)):
+            rows = self._vectors(part).astype(np.float64)
+            scores = rows @ weights.T
+            scores /= nonzero_or_one(np.sqrt(np.vecdot(rows, rows)))[:, None]
+            yield scores
 
-    def blocks(self, data: Any, order: HostArray | None = None) -> Iterator[tuple[Any, Any]]:
+    def blocks(
+        self, data: Any, order: HostArray | None = None, outputs: int = 1
+    ) -> Iterator[tuple[Any, Any]]:
         """Blocks of the data whose vectors fit in cache, each after its place in the data."""
-        count, features = (len(data), 1) if isinstance(data, list) else data.shape
-        width = max(features, self.encoder.space.dim if self.encoder else 1)
+        count, *shape = (len(data),) if isinstance(data, list) else data.shape
+        width = max(prod(shape), outputs, self.encoder.space.dim if self.encoder else 1)
         step = max(1, _BLOCK_ELEMENTS // width)
         for start in range(0, count, step):
             if order is None:
                 yield slice(start, start + step), data[start : start + step]
             else:
-                picks = order[start : start + step]
-                yield picks, [data[i] for i in picks] if isinstance(data, list) else data[picks]
+                yield order[start : start + step], picked(data, order[start : start + step])
 
     def _vectors(self, data: Any) -> HostArray:
         if not isinstance(data, list):
@@ -55,6 +58,10 @@ class Encoding(NamedTuple):
         rows = as_real(vectors)
         # The user's own rows may be too large to square in float32.
         return rows.astype(np.float32 if self.encoder else np.float64, copy=False)
+
+
+def picked(data: Any, places: HostArray) -> Any:
+    return [data[i] for i in places] if isinstance(data, list) else data[places]
 
 
 def as_real(vectors: HostArray) -> HostArray:

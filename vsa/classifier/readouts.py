@@ -1,23 +1,26 @@
 """From encoded rows to a vector for each class.
 
-Rows are real, of unit length, and in NumPy. Labels are the positions of classes.
+Rows are real, of unit length, and in NumPy. Labels are the positions of classes, and a row's
+mass is its sample weight.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from vsa.arrays import rescale
+from vsa.arrays import nonzero_or_one, rescale
 from vsa.backends import HostArray
-from vsa.classifier.least_squares import LeastSquares, spread_out
+from vsa.classifier.calibration import best_sharpness
+from vsa.classifier.least_squares import LeastSquares, check_size, spread_out
 
-Batch = tuple[HostArray, HostArray]
+#: Rows, labels and masses.
+Batch = tuple[HostArray, HostArray, HostArray]
 
-#: The side of the largest matrix that the ridge readout solves with, which takes 4 GB twice.
-MAX_RIDGE_SIZE = 1 << 15
-
+# Probabilities are fitted to so many of the latest rows.
+_CALIBRATION_ROWS = 256
 # Rows that are scored together before the class vectors move.
 _STEP_ROWS = 32
 # Forgotten rows spread unevenly about their classes' means, so the mean variance is raised.
@@ -27,9 +30,11 @@ _CAUTION = 3.0
 class Centroids:
     """The sum of each class's rows. A score is the cosine with it."""
 
-    def __init__(self, sums: HostArray, counts: HostArray) -> None:
+    def __init__(self, sums: HostArray, counts: HostArray, sharpness: float | None = None) -> None:
         self.sums, self.counts = sums, counts
         self._weights: HostArray | None = None
+        self._latest: deque[Batch] = deque()
+        self._sharpness, self._is_calibrated = sharpness, sharpness is not None
 
     def expect(self, count: int) -> None:
         """Refuse `count` more rows if they cannot be learned."""
@@ -39,12 +44,21 @@ class Centroids:
         self.sums, self.counts = (spread_out(x, places, count) for x in (self.sums, self.counts))
         if self._weights is not None:
             self._weights = spread_out(self._weights, places, count)
+        self._latest = deque(
+            (rows, places[labels], masses) for rows, labels, masses in self._latest
+        )
 
-    def add(self, rows: HostArray, labels: HostArray) -> None:
+    def add(self, rows: HostArray, labels: HostArray, masses: HostArray) -> None:
         self.sums = np.require(self.sums, requirements="W")
-        self._learn(rows, labels)
-        self.counts = self.counts + np.bincount(labels, minlength=len(self.counts))
-        self._weights = None
+        self._learn(rows, labels, masses)
+        added = np.bincount(labels, masses, len(self.counts))
+        self.counts, self._weights = self.counts + added.astype(masses.dtype), None
+        self._latest.append((rows, labels.copy(), masses.copy()))
+        held = sum(len(batch[0]) for batch in self._latest)
+        while held - len(self._latest[0][0]) >= _CALIBRATION_ROWS:
+            held -= len(self._latest.popleft()[0])
+        # A few rows say less than all those that an earlier sharpness came from.
+        self._is_calibrated &= held < _CALIBRATION_ROWS and 2 * added.sum() < self.counts.sum()
 
     def weights(self) -> HostArray:
         """What rows are multiplied by for their scores: (classes, width)."""
@@ -52,16 +66,45 @@ class Centroids:
             self._weights = self._solve().astype(np.float64)
         return self._weights
 
+    def sharpness(self) -> float:
+        """What scores are multiplied by before their softmax."""
+        if not self._is_calibrated or self._sharpness is None:
+            seen, weights = self.counts > 0, self.weights()
+            if self._latest:
+                rows, labels, masses = self._latest_batch()
+                scores = self._held_out(rows @ weights.T.astype(np.float32), labels, masses)
+            else:  # A file of format 1 has only the classes' means to go by.
+                labels, masses = np.flatnonzero(seen), self.counts[seen]
+                scores = (self.sums[seen] / masses[:, None]) @ weights.T
+            self._sharpness = best_sharpness(scores[:, seen], np.cumsum(seen)[labels] - 1, masses)
+            self._is_calibrated = True
+        return self._sharpness
+
     def compact(self) -> None:
         """Forget whatever is larger than a few vectors for each class."""
+        self.weights(), self.sharpness()
+        self._latest.clear()
 
     def state(self) -> dict[str, Any]:
         """The arguments that make this readout again."""
-        return {"sums": self.sums, "counts": self.counts}
+        return {"sums": self.sums, "counts": self.counts, "sharpness": self.sharpness()}
 
-    def _learn(self, rows: HostArray, labels: HostArray) -> None:
+    def _latest_batch(self) -> Batch:
+        parts = zip(*self._latest, strict=True)
+        rows, labels, masses = (np.concatenate(x)[-_CALIBRATION_ROWS:] for x in parts)
+        return rows, labels, masses
+
+    def _held_out(self, scores: HostArray, labels: HostArray, masses: HostArray) -> HostArray:
+        """The scores of the latest rows, had each not been learned."""
+        each, lengths = np.arange(len(scores)), np.sqrt(np.vecdot(self.sums, self.sums))[labels]
+        dots = scores[each, labels] * lengths
+        rest = np.sqrt(np.maximum(lengths**2 - 2 * masses * dots + masses**2, 0))
+        scores[each, labels] = np.clip((dots - masses) / nonzero_or_one(rest), -1, 1)
+        return scores
+
+    def _learn(self, rows: HostArray, labels: HostArray, masses: HostArray) -> None:
         present, places = np.unique_inverse(labels)
-        members = csr_array((np.ones(len(rows), rows.dtype), (places, np.arange(len(rows)))))
+        members = csr_array((masses.astype(rows.dtype), (places, np.arange(len(rows)))))
         self.sums[present] += members @ rows
 
     def _solve(self) -> HostArray:
@@ -75,22 +118,37 @@ class Online(Centroids):
     misclassified also leaves the class that took it.
     """
 
-    def __init__(self, sums: HostArray, counts: HostArray) -> None:
-        super().__init__(sums.astype(np.float32), counts)
+    def __init__(self, sums: HostArray, counts: HostArray, sharpness: float | None = None) -> None:
+        super().__init__(sums.astype(np.float32), counts, sharpness)
 
     def refine(self, epoch: Callable[[], Iterable[Batch]], epochs: int, rate: float) -> None:
         """Correct the mistakes of further passes, and keep the mean of the later passes."""
+        if not epochs:
+            return
+        # Refining fits the rows too closely to judge by, so the sharpness of now is carried over.
+        latest = self._latest_batch()[0]
+        spread = self.sharpness() * self._spread(latest)
         mean = self.sums.copy()
         for number in range(epochs):
             if not sum(self._step(*batch, rate, are_new=False) for batch in epoch()):
-                return
+                break
             mean += (self.sums - mean) / max(1, number + 1 - epochs // 2)
-        self.sums = mean
+        else:
+            self.sums = mean
+        self._weights = None
+        self._sharpness = spread / self._spread(latest)
 
-    def _learn(self, rows: HostArray, labels: HostArray) -> None:
-        self._step(rows, labels, 1.0, are_new=True)
+    def _spread(self, rows: HostArray) -> float:
+        """The mean lead of the best score over the second."""
+        scores = np.sort(rows @ self.weights().T.astype(np.float32), axis=1)[:, -2:]
+        return float(np.ptp(scores, axis=1).mean()) or 1.0
 
-    def _step(self, rows: HostArray, labels: HostArray, rate: float, *, are_new: bool) -> int:
+    def _learn(self, rows: HostArray, labels: HostArray, masses: HostArray) -> None:
+        self._step(rows, labels, masses, 1.0, are_new=True)
+
+    def _step(
+        self, rows: HostArray, labels: HostArray, masses: HostArray, rate: float, *, are_new: bool
+    ) -> int:
         sums, mistakes = self.sums, 0
         lengths = np.sqrt(np.vecdot(sums, sums))
         for start in range(0, len(rows), _STEP_ROWS):
@@ -104,6 +162,7 @@ class Online(Centroids):
             steps = np.zeros_like(cosines)
             steps[each, guess] -= rate * wrong * (1 - cosines[each, guess])
             steps[each, right] += (rate * wrong + are_new) * (1 - cosines[each, right])
+            steps *= masses[start : start + _STEP_ROWS, None]
             moving, movers = steps.any(axis=0), steps.any(axis=1)
             sums[moving] = moved = sums[moving] + steps[movers][:, moving].T @ batch[movers]
             lengths[moving] = np.sqrt(np.vecdot(moved, moved))
@@ -125,17 +184,15 @@ class Ridge(Centroids):
         alpha: float,
         weights: HostArray | None = None,
         problem: dict[str, Any] | None = None,
+        sharpness: float | None = None,
     ) -> None:
-        super().__init__(sums, counts)
+        super().__init__(sums, counts, sharpness)
         self.alpha, self._weights = alpha, weights
         self._problem = None if problem is None else LeastSquares(**problem)
 
     def expect(self, count: int) -> None:
-        if min(self.counts.sum() + count, self.sums.shape[1]) > MAX_RIDGE_SIZE:
-            raise ValueError(
-                f"the ridge readout takes up to {MAX_RIDGE_SIZE:,} rows or up to as many real "
-                'dimensions; use a smaller dim, or readout="online"'
-            )
+        held = len(self.sums) if self._problem is None else self._problem.size
+        check_size(held + count, self.sums.shape[1], 'a smaller dim, or readout="online"')
 
     def grow(self, places: HostArray, count: int) -> None:
         super().grow(places, count)
@@ -143,22 +200,32 @@ class Ridge(Centroids):
             self._problem.grow(places, count)
 
     def compact(self) -> None:
-        self.weights()
+        super().compact()
         self._problem = None
 
     def state(self) -> dict[str, Any]:
         weights, problem = self.weights(), self._problem and self._problem.state()
         return super().state() | {"alpha": self.alpha, "weights": weights, "problem": problem}
 
-    def _learn(self, rows: HostArray, labels: HostArray) -> None:
+    def _held_out(self, scores: HostArray, labels: HostArray, masses: HostArray) -> HostArray:
+        indicators = labels[:, None] == np.arange(len(self.sums))
+        return np.asarray(indicators - (indicators - scores) / self._unexplained[:, None])
+
+    def _learn(self, rows: HostArray, labels: HostArray, masses: HostArray) -> None:
         self._problem = self._problem or self._reopened()
         indicators = labels[:, None] == np.arange(len(self.sums))
-        self._problem.add(rows, indicators.astype(np.float32))
-        super()._learn(rows, labels)
+        self._problem.add(rows, indicators.astype(np.float32), masses)
+        super()._learn(rows, labels, masses)
 
     def _solve(self) -> HostArray:
         assert self._problem is not None
-        return self._problem.solve()
+        if not self._latest:
+            return self._problem.solve()[0]
+        rows, _, masses = self._latest_batch()
+        weights, self._unexplained = self._problem.solve(
+            rows * np.sqrt(masses, dtype="f4")[:, None]
+        )
+        return weights
 
     def _reopened(self) -> LeastSquares:
         seen, (classes, width) = self.counts > 0, self.sums.shape
