@@ -1,5 +1,6 @@
 import copy
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,13 +10,13 @@ from torch import nn
 
 import vsa
 from vsa import csps
-from vsa.csps import fitting, networks
+from vsa.csps import descent, networks
 
 QUICK = {"epochs": 2, "batch": 32, "seed": 0}
 
 
 def own_networks():
-    with fitting.seeded(0):
+    with descent.seeded(0):
         host = nn.Sequential(nn.Conv2d(1, 1, 3, padding=1, bias=False), nn.Dropout(0.1))
         heads = [nn.Sequential(nn.Flatten(), nn.Linear(64, 10)) for _ in range(2)]
     return dict(zip(("host", "predictor", "adversary"), (host, *heads), strict=True))
@@ -90,8 +91,8 @@ def test_the_host_learns_to_defeat_the_adversary(digits):
 def test_augmentation_moves_and_mirrors(rng):
     dots = np.zeros((500, 1, 7, 7), np.float32)
     dots[:, 0, 3, 5] = 1
-    settings = fitting.Settings(shift=1, flip=True)
-    moved = fitting._augmented(dots[:, :, :, [0, 1, 2, 3, 5, 4, 6]], settings, rng)
+    settings = descent.Settings(shift=1, flip=True)
+    moved = descent._augmented(dots[:, :, :, [0, 1, 2, 3, 5, 4, 6]], settings, rng)
     assert (moved.sum(axis=(1, 2, 3)) == 1).all()
     places = {tuple(place) for place in np.argwhere(moved)[:, 2:].tolist()}
     assert places == {(row, column) for row in (2, 3, 4) for column in range(1, 6)}
@@ -153,7 +154,7 @@ def test_a_checkpoint_is_for_one_run(tmp_path, digits, trained):
     csps.train(images, checkpoint=path, **QUICK | {"epochs": 3})
     assert vsa.load(path).epoch == 3
     vsa.save(trained[0], path)
-    with pytest.raises(ValueError, match="holds a Host, not a checkpoint"):
+    with pytest.raises(ValueError, match="holds a Host, not a Checkpoint"):
         csps.train(images, checkpoint=path)
     with pytest.raises(FileNotFoundError, match="no folder"):
         csps.train(images, checkpoint=tmp_path / "no" / "file", progress=pytest.fail)
@@ -213,3 +214,27 @@ def test_bad_training_arguments(digits, arguments, message):
 def test_one_class_is_refused():
     with pytest.raises(ValueError, match="two classes or more"):
         csps.train(csps.Images(np.ones((4, 1, 2, 2)), ["a"] * 4))
+
+
+def test_a_masked_host_runs_at_full_precision(request, rng):
+    """What cuDNN does by default, oneDNN does on request, so a CPU can show it."""
+    settings = torch.backends.cudnn.conv, torch.backends.mkldnn.conv
+    for setting, precision in zip(settings, ("tf32", "bf16"), strict=True):
+        request.addfinalizer(partial(setattr, setting, "fp32_precision", setting.fp32_precision))
+        setting.fp32_precision = precision
+    network, seen = torch.nn.Conv2d(16, 16, 3, bias=False), set()
+
+    def record(*_):
+        seen.update(setting.fp32_precision for setting in settings)
+
+    network.register_forward_hook(record)
+    network.weight.register_hook(record)
+    images = csps.Images(rng.random((8, 16, 8, 8)), [0, 1] * 4)
+    host, _ = csps.train(images, "mask", host=network, epochs=1)
+    hidden, secret = csps.conceal(images.pixels, "mask")
+    with torch.autocast("cpu"):
+        revealed = csps.reveal(host(hidden), secret.after(host))
+    assert seen == {"ieee"}
+    assert [setting.fp32_precision for setting in settings] == ["tf32", "bf16"]
+    expected = network.double()(torch.from_numpy(images.pixels).double()).detach()
+    assert np.allclose(revealed, expected, atol=0.01)

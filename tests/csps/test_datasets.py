@@ -1,5 +1,6 @@
 import gzip
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy.io import savemat
 
 from vsa import csps
 from vsa.csps import formats
+from vsa.csps.images import as_floats
 
 LABELS = np.array([2, 0, 1, 1, 0, 2], np.uint8)
 COLOUR = np.random.default_rng(0).integers(256, size=(6, 3, 32, 32), dtype=np.uint8)
@@ -113,7 +115,11 @@ def test_svhn_calls_zero_ten(tmp_path):
     for name, count in (("train", 6), ("test", 1), ("extra", 3)):
         labels = np.where(LABELS, LABELS, 10)[:count, None]
         pixels = COLOUR[:count].transpose(2, 3, 1, 0).squeeze()
-        savemat(tmp_path / f"{name}_32x32.mat", {"X": pixels, "y": labels})
+        savemat(
+            tmp_path / f"{name}_32x32.mat",
+            {"note": "text", "X": pixels, "y": labels},
+            do_compression=count == 6,
+        )
     train, test = csps.read_dataset(tmp_path)
     same(train, COLOUR, LABELS)
     same(test, COLOUR[:1], LABELS[:1])
@@ -269,4 +275,87 @@ def test_what_is_no_picture(tmp_path):
         csps.read_dataset(tmp_path)
     (tmp_path / "c").mkdir()
     with pytest.raises(ValueError, match="c should hold the pictures of a class"):
+        csps.read_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("training_set", "test_set"),
+        ("data/Training Data", "data/Validation Data"),
+        ("seg_train/seg_train", "seg_test/seg_test"),
+        ("trainset", "val2017"),
+    ],
+)
+def test_splits_under_other_names(tmp_path, train, test):
+    write_pictures(tmp_path / train, GREY, labels := ["cat"] * 3 + ["dog"] * 3)
+    write_pictures(tmp_path / test, GREY[2:4], labels[2:4])
+    images, tests = csps.read_dataset(tmp_path)
+    same(images, GREY, labels)
+    same(tests, GREY[2:4], labels[2:4])
+
+
+@pytest.mark.parametrize(
+    ("folders", "message"),
+    [
+        (["fold1", "fold2"], "fold1 and .*fold2 both hold the folders a, b"),
+        (["train_1", "train_2", "test"], "train_1 and .*train_2 look like the train split"),
+    ],
+)
+def test_layouts_that_could_mean_two_things(tmp_path, folders, message):
+    for name in folders:
+        write_pictures(tmp_path / name, GREY, "aaabbb")
+    with pytest.raises(ValueError, match=message):
+        csps.read_dataset(tmp_path)
+
+
+@pytest.mark.parametrize("white", [255, 4095, 65535])
+@pytest.mark.parametrize(("suffix", "dtype"), [(".png", "u2"), (".tif", "u2"), (".tif", "i4")])
+def test_deep_pictures_lose_nothing(tmp_path, suffix, dtype, white):
+    pixels = np.linspace(0, white, GREY.size).astype(dtype).reshape(GREY.shape)
+    write_pictures(tmp_path / "train", pixels, "aaabbb", suffix)
+    write_pictures(tmp_path / "test", pixels[:1], "a", suffix)  # Dark, and to stay so.
+    for images in csps.read_dataset(tmp_path):
+        assert as_floats(images.pixels) * white == pytest.approx(pixels[: len(images)], abs=0.01)
+    small = as_floats(csps.read_dataset(tmp_path, resize=2)[0].pixels)
+    assert small.mean(axis=(1, 2, 3)) == pytest.approx(
+        pixels.mean(axis=(1, 2, 3)) / white, abs=0.01
+    )
+
+
+def test_deep_colours_that_pillow_would_blacken(tmp_path):
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    def write(value):
+        header = b"IHDR" + struct.pack(">2I5B", 1, 1, 16, 2, 0, 0, 0)
+        row = b"IDAT" + zlib.compress(struct.pack(">B3H", 0, value, 0, 0))
+        (tmp_path / "a").mkdir(exist_ok=True)
+        contents = b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, [header, row, b"IEND"]))
+        (tmp_path / "a" / "0.png").write_bytes(contents)
+
+    write(65535)
+    assert csps.read_dataset(tmp_path, tmp_path)[0].pixels.ravel().tolist() == [255, 0, 0]
+    write(4095)
+    with pytest.raises(ValueError, match=r"0\.png has 16 bits a colour"):
+        csps.read_dataset(tmp_path, tmp_path)
+
+
+def test_no_changed_byte_of_a_mat_file_crashes(tmp_path):
+    savemat(path := tmp_path / "a.mat", {"X": GREY[:2, 0, :2, :2].T, "y": LABELS[:2]})
+    whole, refusals = path.read_bytes(), []
+    for place in range(124, len(whole)):
+        path.write_bytes(whole[:place] + b"\x7f" + whole[place + 1 :])
+        try:
+            csps.read_dataset(path)
+        except ValueError as error:
+            refusals.append(str(error))
+    assert len(refusals) > 60
+    assert all(message.startswith(str(path)) for message in refusals)
+
+
+def test_a_header_that_promises_too_many_pixels(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a" / "0.pgm").write_bytes(b"P5 9000 9000 255 \0")
+    with pytest.raises(ValueError, match=r"0\.pgm.*too small for 9000×9000"):
         csps.read_dataset(tmp_path)

@@ -202,9 +202,7 @@ def _check_folder(out: Path, resume: bool) -> None:
 def _load_halves(folder: Path, device: str | None) -> tuple["csps.Host", "csps.Client"]:
     if not ((folder / HOST).is_file() and (folder / CLIENT).is_file()):
         raise FileNotFoundError(f"{folder} is not a folder with {HOST} and {CLIENT}")
-    host, client = vsa.load(folder / HOST), vsa.load(folder / CLIENT)
-    if not (isinstance(host, csps.Host) and isinstance(client, csps.Client)):
-        raise ValueError(f"the files in {folder} are not a host and a client, as their names say")
+    host, client = vsa.load(folder / HOST, csps.Host), vsa.load(folder / CLIENT, csps.Client)
     host.network.to(get_backend("torch").device(device))
     return host, client
 

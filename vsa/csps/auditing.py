@@ -14,10 +14,11 @@ from sklearn.metrics import adjusted_rand_score
 from torch import nn
 
 from vsa.backends import Device, HostArray, get_backend
-from vsa.csps.fitting import Settings, accuracy, fit, infer, seeded
+from vsa.csps.descent import Settings, fit, seeded
 from vsa.csps.halves import Client, Host
 from vsa.csps.hiding import conceal, pad
 from vsa.csps.images import Images, as_floats
+from vsa.csps.inference import accuracy, infer
 from vsa.csps.magnitudes import correlation, magnitudes
 from vsa.csps.networks import build_adversary
 from vsa.csps.schemes import DEFAULT, Scheme, get_scheme
@@ -64,8 +65,26 @@ def audit(
 ) -> Audit:
     """Attack a scheme, or a trained (host, client) and so the host's outputs too.
 
-    The attackers learn from at most `samples` of `images`, hidden and with their labels, and are
-    scored on at most half as many of `test`. A seed fixes the secrets and the attackers.
+    Parameters
+    ----------
+    images, test : Images
+    subject : str, Scheme or (Host, Client)
+    samples : int
+        The attackers learn from at most so many of `images`, hidden and with their labels, and are
+        scored on at most half as many of `test`.
+    device, seed : optional
+        Where the attackers run; what fixes them and the secrets.
+
+    Returns
+    -------
+    Audit
+        Its `findings` list every attack, and `score(attack, on="inputs")` picks one.
+
+    Examples
+    --------
+    >>> images = vsa.csps.Images(np.eye(4).reshape(4, 1, 2, 2), [0, 0, 1, 1])
+    >>> round(vsa.csps.audit(images, images, "hlb").score("magnitudes: pixels"), 2)
+    1.0
     """
     place = get_backend("torch").device(device)
     host, client = subject if isinstance(subject, tuple) else (None, None)

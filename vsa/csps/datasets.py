@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from vsa.csps import formats
-from vsa.csps.folders import read_classes, visible
+from vsa.csps.folders import PictureReader, subfolders, visible
 from vsa.csps.formats import Labelled, plain_name
 from vsa.csps.images import Images
 from vsa.operands import whole_number
@@ -15,10 +15,9 @@ from vsa.operands import whole_number
 MAX_SIDE = 4096
 
 _SPLIT_NAMES = {"train": "train|training|data_batch", "test": "test|testing|t10k"}
-_FOLDER_NAMES = {
-    "train": ("train", "training"),
-    "test": ("test", "testing", "val", "valid", "validation"),
-}
+# The first of a split's names that any folder has is taken.
+_FOLDER_NAMES = {"train": ["train(ing)?"], "test": ["test(ing)?", "val(id|idation)?"]}
+_PLAIN_TRAIN = "train", "training"
 _KNOWN = (
     "MNIST's IDX files, CIFAR's .bin files, SVHN's .mat files, an .npz file, "
     "or a folder of pictures for each class"
@@ -33,10 +32,25 @@ def read_dataset(
 ) -> tuple[Images, Images]:
     """The training images and the test images of a file or a folder.
 
-    It reads MNIST's IDX files, CIFAR's binary files, SVHN's .mat files, .npz arrays, and pictures
-    in a folder for each class, which `resize` crops and scales to squares of that side. The test
-    images are those at `test`, else the test split at `path`, else a tenth that is held out, the
-    same every time.
+    Parameters
+    ----------
+    path : path
+        MNIST's IDX files, CIFAR's binary files, SVHN's .mat files, .npz arrays, or pictures in a
+        folder for each class.
+    test : path, optional
+        By default the test split at `path`, or else a tenth that is held out, the same every time.
+    resize : int, optional
+        Crops and scales pictures to squares of this side.
+
+    Returns
+    -------
+    train, test : Images
+
+    Examples
+    --------
+    >>> np.savez("set.npz", X=np.zeros((20, 8, 8)), y=np.arange(20) % 2)
+    >>> [len(images) for images in vsa.csps.read_dataset("set.npz")]
+    [18, 2]
     """
     if resize is not None and whole_number(resize, "resize", 1) > MAX_SIDE:
         raise ValueError(f"resize can be at most {MAX_SIDE}, not {resize}")
@@ -44,32 +58,34 @@ def read_dataset(
     for given in (path, test_path):
         if not given.exists():
             raise FileNotFoundError(f"there is no file or folder {given}")
-    training = _read(path, "train", resize, None)
+    reader = PictureReader(resize)
+    training = _read(path, "train", reader, None)
     if training is None:
         raise ValueError(f"found no training images in {path}. {_expected(path)}")
-    testing = _read(test_path, "test", resize, training)
+    testing = _read(test_path, "test", reader, training)
     if testing is None and test is not None:  # Its name need not say that it is for testing.
-        testing = _read(test_path, "train", resize, training)
+        testing = _read(test_path, "train", reader, training)
         if testing is None:
             raise ValueError(f"found no test images in {test}. {_expected(test_path)}")
     return training.split() if testing is None else (training, testing)
 
 
-def _read(path: Path, split: str, side: int | None, like: Images | None) -> Images | None:
+def _read(path: Path, split: str, reader: PictureReader, like: Images | None) -> Images | None:
     sources = _sources(path, split)
-    channels = like.shape[0] if like else None
-    parts = [part for source in sources if (part := _read_source(source, split, side, channels))]
+    parts = [part for source in sources if (part := _read_source(source, split, reader))]
     if not parts and split == "test" and sources and sources != _sources(path, "train"):
         # Such as test.npz beside train.npz, each with a plain X and y.
-        return _read(sources[0], "train", side, like)
+        return _read(sources[0], "train", reader, like)
     if not parts:
         return None
     pixels, labels = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     try:
         images = Images(pixels, labels)
         if like is None:
+            reader.channels = images.shape[0]
             return images
-        _check_same_scale(images, like)
+        if reader.white is None:
+            _check_same_scale(images, like)
         return images.matching(like.shape, like.classes)
     except ValueError as error:
         raise ValueError(f"{sources[0]}: {error}") from error
@@ -91,20 +107,37 @@ def _sources(path: Path, split: str) -> list[Path]:
     inside = visible(path)
     if files := [file for file in inside if file.is_file() and _format(file)]:
         return _files_of_split(files, split)
-    folders = {folder.name.lower(): folder for folder in inside if folder.is_dir()}
+    folders = subfolders(path)
+    if (
+        len(folders) == 1
+        and not folders[0].is_symlink()
+        and (deeper := _sources(folders[0], split))
+    ):
+        return deeper  # What unpacking an archive leaves.
+    train, test = (_folders_of_split(folders, name) for name in ("train", "test"))
     # One folder named "train" among others is a class, of railway trains.
-    known = {name for names in _FOLDER_NAMES.values() for name in names}
-    if folders.keys() <= known or any(_has_folders(folders.get(n)) for n in _FOLDER_NAMES["train"]):
-        return [folders[name] for name in _FOLDER_NAMES[split] if name in folders][:1]
-    if len(folders) == 1:  # What unpacking an archive leaves.
-        (only,) = folders.values()
-        if not only.is_symlink() and (deeper := _sources(only, split)):
-            return deeper
-    return [path] if split == "train" else []
+    holds_classes = any(subfolders(f) for f in train if test or f.name.lower() in _PLAIN_TRAIN)
+    if not holds_classes and len(train + test) < len(folders):
+        return [path] if split == "train" else []
+    found = train if split == "train" else test
+    if len(found) > 1:
+        raise ValueError(f"both {found[0]} and {found[1]} look like the {split} split; name one")
+    return [_unwrapped(folder) for folder in found]
 
 
-def _has_folders(folder: Path | None) -> bool:
-    return folder is not None and any(path.is_dir() for path in visible(folder))
+def _folders_of_split(folders: list[Path], split: str) -> list[Path]:
+    """Those named as in train, training_set or seg_train. The plainest name wins."""
+    for form in ("{}", "(.*[^a-z])?{}(set|data|images)?([^a-z].*)?"):
+        for pattern in map(form.format, _FOLDER_NAMES[split]):
+            if found := [f for f in folders if re.fullmatch(pattern, f.name.lower())]:
+                return found
+    return []
+
+
+def _unwrapped(folder: Path) -> Path:
+    """An archive often unpacks to a folder inside another of its name."""
+    inner = folder / folder.name
+    return inner if subfolders(folder) == [inner] and subfolders(inner) else folder
 
 
 def _files_of_split(files: list[Path], split: str) -> list[Path]:
@@ -128,10 +161,10 @@ def _format(path: Path) -> str | None:
     return "idx" if re.search(r"(ubyte|idx\d?)$", name) else None
 
 
-def _read_source(path: Path, split: str, side: int | None, channels: int | None) -> Labelled | None:
+def _read_source(path: Path, split: str, reader: PictureReader) -> Labelled | None:
     if path.is_dir():
-        return read_classes(path, side, channels) if _has_folders(path) else None
-    if side is not None:
+        return reader.read(path) if subfolders(path) else None
+    if reader.side is not None:
         raise ValueError(f"only folders of pictures can be resized, and {path} is a file")
     match _format(path):
         case "npz":

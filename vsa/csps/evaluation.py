@@ -10,10 +10,11 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from vsa.backends import Device, get_backend
-from vsa.csps.fitting import Settings, accuracy, device_of, fit, infer, seeded
+from vsa.csps.descent import Settings, fit, seeded
 from vsa.csps.halves import Client, Host
 from vsa.csps.hiding import conceal, reveal
 from vsa.csps.images import Images
+from vsa.csps.inference import accuracy, device_of, infer
 from vsa.csps.networks import build_predictor
 from vsa.csps.schemes import DEFAULT, Scheme, get_scheme
 
@@ -37,7 +38,27 @@ class Evaluation:
 
 
 def evaluate(host: Host, client: Client, test: Images, *, seed: int | None = None) -> Evaluation:
-    """Classify the test images through the host. A seed fixes the secrets."""
+    """Classify the test images through the host.
+
+    Parameters
+    ----------
+    host, client
+        As `train` gives them.
+    test : Images
+    seed : int, optional
+        Fixes the secrets.
+
+    Returns
+    -------
+    Evaluation
+        With `accuracy`, `top5_accuracy` and `host_share`, all in percent.
+
+    Examples
+    --------
+    >>> images = vsa.csps.Images(np.eye(4).reshape(4, 1, 2, 2), [0, 0, 1, 1])
+    >>> vsa.csps.evaluate(*vsa.csps.train(images, epochs=1), images).host_share > 50
+    True
+    """
     test = test.matching(client.shape, client.classes)
     mask_host = host if client.scheme.linear_host else None
     scores = client.scores(test.pixels, host, mask_host, seed=seed)
@@ -56,7 +77,22 @@ def predictor_alone(
 ) -> float:
     """The accuracy in percent of a predictor that is trained on plain images, with no host.
 
-    The arguments are those of `train`. What `evaluate` gives above this is what the host adds.
+    Parameters
+    ----------
+    images, test : Images
+    scheme, predictor, device, **settings
+        As for `train`.
+
+    Returns
+    -------
+    float
+        What `evaluate` gives above this is what the host adds.
+
+    Examples
+    --------
+    >>> images = vsa.csps.Images(np.eye(4).reshape(4, 1, 2, 2), [0, 0, 1, 1])
+    >>> vsa.csps.predictor_alone(images, images, epochs=80, seed=0)
+    100.0
     """
     chosen, test = Settings(**settings), test.matching(images.shape, images.classes)
     with seeded(chosen.seed):

@@ -1,7 +1,10 @@
 """Pictures in a folder for each class."""
 
+import re
 import unicodedata
 import warnings
+from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,10 @@ from vsa.extras import require
 
 _SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 _FORMATS = ["BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP"]
+# Cameras and scanners put these many bits into pixels of 16 or 32.
+_WHITES = [2**bits - 1 for bits in (8, 10, 12, 14, 16, 24, 32)]
+# A little more than a blank PNG of one bit a pixel reaches.
+_PIXELS_A_BYTE = 10_000
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
 
 
@@ -24,28 +31,68 @@ def visible(folder: Path) -> list[Path]:
     )
 
 
-def read_classes(folder: Path, side: int | None, channels: int | None) -> Labelled:
-    """The pictures below each subfolder, labelled with its name.
+def subfolders(folder: Path) -> list[Path]:
+    return [path for path in visible(folder) if path.is_dir()]
 
-    With `side`, each is cropped to a square and scaled. Without `channels` they have three, or
-    one if all are grey.
-    """
-    require("reading folders of images", "PIL")
-    files = [(path, sub) for sub in visible(folder) if sub.is_dir() for path in _pictures(sub)]
-    pictures: list[HostArray] = []
-    for path, _ in files:
-        pictures.append(_read_picture(path, side, channels))
-        first, last = pictures[0], pictures[-1]
-        check_size(last.size * len(files), folder)
-        if last.shape[1:] != first.shape[1:]:
+
+@dataclass
+class PictureReader:
+    """Reads a set's splits alike: the first that it reads settles what is still None."""
+
+    #: Each picture is cropped to a square and scaled to this.
+    side: int | None
+    #: Three, or one if all pictures are grey.
+    channels: int | None = None
+    #: In pictures of 16 or 32 bits, the value that stands for 1.
+    white: int | None = None
+
+    def read(self, folder: Path) -> Labelled:
+        """The pictures below each subfolder, labelled with its name."""
+        require("reading folders of images", "PIL")
+        _check_layout(classes := subfolders(folder))
+        files = [(path, sub) for sub in classes for path in _pictures(sub)]
+        pictures, truncated = [], dict[Path, int]()
+        for path, _ in files:
+            picture, is_truncated = _read_picture(path, self.side, self.channels)
+            pictures.append(picture)
+            truncated |= {path: picture.max()} if is_truncated else {}
+            check_size(picture.nbytes * len(files), folder)
+            if picture.shape[1:] != (first := pictures[0].shape)[1:]:
+                raise ValueError(
+                    f"{path} is {picture.shape[2]}×{picture.shape[1]} but {files[0][0]} is "
+                    f"{first[2]}×{first[1]}; resize them to one size (--resize)"
+                )
+        if max(truncated.values(), default=255) < 64:
             raise ValueError(
-                f"{path} is {last.shape[2]}×{last.shape[1]} but {files[0][0]} is "
-                f"{first.shape[2]}×{first.shape[1]}; resize them to one size (--resize)"
+                f"{next(iter(truncated))} has 16 bits a colour, of which Pillow reads the upper 8, "
+                "and these pictures hardly use those; put them in an .npz, as floats"
             )
-    shape = max(picture.shape for picture in pictures)
-    # macOS spells accents in names differently from other systems.
-    labels = [unicodedata.normalize("NFC", sub.name) for _, sub in files]
-    return np.stack([np.broadcast_to(picture, shape) for picture in pictures]), np.array(labels)
+        self.channels = self.channels or max(map(len, pictures))
+        shape = self.channels, *first[1:]
+        pixels = np.stack([np.broadcast_to(x, shape) for x in self._on_one_scale(pictures)])
+        # macOS spells accents in names differently from other systems.
+        return pixels, np.array([unicodedata.normalize("NFC", sub.name) for _, sub in files])
+
+    def _on_one_scale(self, pictures: list[HostArray]) -> list[HostArray]:
+        """Bytes if nothing is lost that way, and else floats of which 1 is white."""
+        if not (deep := [x for x in pictures if x.dtype != np.uint8]):
+            return pictures
+        peak = max(np.abs(x).max() for x in deep)
+        self.white = self.white or next(w for w in _WHITES if w >= peak)
+        step = self.white / 255
+        if peak <= self.white and all(x.min() >= 0 and not (x % step).any() for x in deep):
+            return [x if x.dtype == np.uint8 else (x / step).astype(np.uint8) for x in pictures]
+        return [x / np.float32(255 if x.dtype == np.uint8 else self.white) for x in pictures]
+
+
+def _check_layout(classes: list[Path]) -> None:
+    first, *others = ({path.name for path in subfolders(folder)} for folder in classes)
+    if len(first) > 1 and others and all(names == first for names in others):
+        raise ValueError(
+            f"{classes[0]} and {classes[1]} both hold the folders {', '.join(sorted(first)[:3])}, "
+            "so it is unclear which are the classes; lay the pictures out as train/CLASS/… and "
+            "test/CLASS/…, or as CLASS/…, or name the folder of each split"
+        )
 
 
 def _pictures(folder: Path) -> list[Path]:
@@ -68,18 +115,26 @@ def _files_below(folder: Path) -> list[Path]:
     ]
 
 
-def _read_picture(path: Path, side: int | None, channels: int | None) -> HostArray:
+def _read_picture(path: Path, side: int | None, channels: int | None) -> tuple[HostArray, bool]:
+    """Planes of bytes, or of floats for deeper pixels, and whether Pillow dropped lower bits."""
     from PIL import Image, ImageOps
 
     try:
         with Image.open(path, formats=_FORMATS) as opened:
+            if prod(opened.size) > max(1 << 24, _PIXELS_A_BYTE * path.stat().st_size):
+                raise ValueError("the file is far too small for {}×{} pixels".format(*opened.size))
+            is_deep = bool(re.search(";16[BLN]", str(opened.tile)))
             picture = ImageOps.exif_transpose(opened)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise ValueError(f"cannot read the picture {path}: {error}") from error
+    except Exception as error:  # Pillow answers damage with any exception.
+        raise ValueError(f"cannot read the picture {path}: {error!r}") from error
     if picture.mode == "F":
         raise ValueError(f"{path} has floats for pixels, in no known range; put them in an .npz")
-    if picture.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them.
-        picture = Image.fromarray((np.asarray(picture) >> 8).clip(0, 255).astype(np.uint8))
+    if picture.mode.startswith("I"):  # Pillow would clip these to 8 bits.
+        plane = np.asarray(picture, np.float32)
+        if side is not None:
+            fitted = ImageOps.fit(Image.fromarray(plane), (side, side))
+            plane = np.asarray(fitted).clip(plane.min(), plane.max())
+        return plane[None], False
     if picture.has_transparency_data:  # As a viewer shows it.
         paper = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(paper, picture.convert("RGBA"))
@@ -87,4 +142,5 @@ def _read_picture(path: Path, side: int | None, channels: int | None) -> HostArr
     if side is not None:
         picture = ImageOps.fit(picture, (side, side))
     planes = np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1)
-    return planes[:1].copy() if channels is None and (planes == planes[0]).all() else planes
+    is_grey = channels is None and (planes == planes[0]).all()
+    return planes[:1].copy() if is_grey else planes, is_deep

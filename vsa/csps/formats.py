@@ -2,7 +2,9 @@
 
 import gzip
 import re
+import struct
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import prod
@@ -11,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from vsa.backends import HostArray
-from vsa.extras import require
 
 #: The most that one set may hold, uncompressed.
 MAX_BYTES = 16 << 30
@@ -19,6 +20,19 @@ MAX_BYTES = 16 << 30
 Labelled = tuple[HostArray, HostArray]
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_MAT_TYPES = {
+    1: "i1",
+    2: "u1",
+    3: "i2",
+    4: "u2",
+    5: "i4",
+    6: "u4",
+    7: "f4",
+    9: "f8",
+    12: "i8",
+    13: "u8",
+}
+_MAT_MATRIX, _MAT_COMPRESSED, _MAT_COMPLEX, _MAT_NUMERIC_CLASSES = 14, 15, 0x800, range(6, 16)
 _CIFAR_PIXELS = 3 * 32 * 32
 _NPZ_KEYS = ("x", "images", "data"), ("y", "labels", "targets")
 
@@ -55,19 +69,15 @@ def read_cifar(path: Path) -> Labelled:
 
 def read_mat(path: Path) -> Labelled:
     """SVHN's cropped digits: X of shape (height, width, channels, n), and y."""
-    require("reading .mat files", "scipy")
-    from scipy import io
-
-    with path.open("rb") as file, _reading(path):
-        shapes = {name: shape for name, shape, _ in io.whosmat(file)}
+    data = _contents(path)
+    with _reading(path):
+        arrays = dict(_matlab_arrays(data.data))
+    shapes = {name: array.shape for name, array in arrays.items()}
     if "X" not in shapes or "y" not in shapes or len(shapes["X"]) not in (3, 4):
         raise ValueError(
             f"{path} is damaged, or is not like SVHN's cropped digits: it needs X of shape "
             f"(height, width, channels, n) and y, but holds {shapes}"
         )
-    check_size(prod(shapes["X"]), path)
-    with _reading(path):
-        arrays = io.loadmat(path, variable_names=["X", "y"])
     pixels, labels = arrays["X"], arrays["y"].ravel()
     if pixels.ndim == 3:  # MATLAB drops a last axis of length 1.
         pixels = pixels[..., None] if len(labels) == 1 else pixels[:, :, None]
@@ -136,6 +146,35 @@ def _contents(path: Path) -> HostArray:
             data += block
     check_size(len(data), path)
     return np.frombuffer(data, np.uint8)
+
+
+def _matlab_arrays(file: memoryview) -> Iterator[tuple[str, HostArray]]:
+    """The real arrays of a MAT-file of level 5. Damage can crash the process in SciPy's reader."""
+    if not (order := {b"\0\1IM": "<", b"\1\0MI": ">"}.get(bytes(file[124:128]))):
+        raise ValueError("it is no MAT-file of versions 5 to 7; save it with -v7")
+
+    def elements(data: memoryview) -> Iterator[tuple[int, memoryview]]:
+        while len(data):
+            kind, size = struct.unpack_from(f"{order}II", data)
+            # Up to four bytes may lie in the tag itself. All but compressed ones are padded to 8.
+            kind, size, start = (kind & 0xFFFF, kind >> 16, 4) if kind >> 16 else (kind, size, 8)
+            if (end := start + size) > len(data):
+                raise ValueError("it ends too soon")
+            yield kind, data[start:end]
+            data = data[end if kind == _MAT_COMPRESSED else end + -end % 8 :]
+
+    for kind, body in elements(file[128:]):
+        if kind == _MAT_COMPRESSED:
+            unpacker = zlib.decompressobj()
+            kind, body = next(elements(memoryview(unpacker.decompress(body, MAX_BYTES))))
+            if not unpacker.eof:
+                raise ValueError("it ends too soon")
+        parts = elements(body)
+        flags = struct.unpack_from(f"{order}I", next(parts)[1])[0] if kind == _MAT_MATRIX else 0
+        if flags & 0xFF in _MAT_NUMERIC_CLASSES and not flags & _MAT_COMPLEX:
+            (_, shape), (_, name), (kind, values) = parts
+            array = np.frombuffer(values, order + _MAT_TYPES[kind])
+            yield str(name, "latin-1"), array.reshape(np.frombuffer(shape, f"{order}u4"), order="F")
 
 
 def _idx_array(path: Path) -> HostArray:

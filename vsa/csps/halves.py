@@ -8,9 +8,9 @@ import numpy as np
 from torch import nn
 
 from vsa.backends import Array, HostArray, to_numpy
-from vsa.csps.fitting import in_parts, infer
 from vsa.csps.hiding import Secret, conceal, reveal
 from vsa.csps.images import Label, checked_pixels
+from vsa.csps.inference import in_parts, infer
 from vsa.csps.schemes import Scheme, Shape, get_scheme
 from vsa.csps.weights import describe, rebuild
 
@@ -20,10 +20,23 @@ Remote = Callable[[HostArray], Array]
 
 @dataclass(eq=False)
 class Host:
-    """The large network. It has no secret, and knows neither the scheme nor the classes."""
+    """The large network. It has no secret, and knows neither the scheme nor the classes.
+
+    Parameters
+    ----------
+    network : torch.nn.Module
+        It runs in full float32, whatever precision Torch is set to.
+    shape : (channels, height, width)
+        Of a hidden image.
+
+    Examples
+    --------
+    >>> import torch
+    >>> vsa.csps.Host(torch.nn.Flatten(), (1, 2, 2))(np.ones((3, 1, 2, 2))).shape
+    (3, 4)
+    """
 
     network: nn.Module = field(repr=False)
-    #: The (channels, height, width) of a hidden image.
     shape: Shape
 
     def __call__(self, hidden: Array) -> HostArray:
@@ -40,20 +53,45 @@ class Host:
 
 @dataclass(eq=False)
 class Client:
-    """The scheme and the small predictor. The adversary is kept for audits only."""
+    """The scheme and the small predictor, from `train` or `vsa.load`.
+
+    Parameters
+    ----------
+    scheme : Scheme
+    predictor, adversary : torch.nn.Module
+        The adversary is kept for audits only.
+    shape : (channels, height, width)
+        Of an image.
+    classes : tuple of labels
+
+    Examples
+    --------
+    >>> images = vsa.csps.Images(np.eye(4).reshape(4, 1, 2, 2), ["a", "a", "b", "b"])
+    >>> host, client = vsa.csps.train(images, epochs=1)
+    >>> client.predict(images.pixels, host).shape
+    (4,)
+    """
 
     scheme: Scheme
     predictor: nn.Module = field(repr=False)
     adversary: nn.Module = field(repr=False)
-    #: The (channels, height, width) of an image.
     shape: Shape
     classes: tuple[Label, ...]
 
     def predict(self, images: Array, host: Remote, mask_host: Remote | None = None) -> HostArray:
         """The label of each image. `host` is given nothing but hidden images.
 
-        The mask scheme needs `mask_host` too: the same network, run by someone who shares
-        nothing with `host`, or by the client itself.
+        Parameters
+        ----------
+        images : array of shape (n, *shape)
+        host : Host, or any function from hidden images to replies
+        mask_host : optional
+            For the mask scheme: the same network, run by someone who shares nothing with `host`,
+            or by the client itself.
+
+        Returns
+        -------
+        array of shape (n,)
         """
         best = self.scores(images, host, mask_host).argmax(axis=1)
         labels: HostArray = np.asarray(self.classes)[best]

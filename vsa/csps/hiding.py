@@ -59,6 +59,12 @@ def conceal(
     hidden : array
         Of the same shape, unless the model needs zeros below and to the right of each image.
     secret : Secret
+
+    Examples
+    --------
+    >>> hidden, secret = vsa.csps.conceal(np.ones((2, 3, 8, 8)))
+    >>> hidden.shape
+    (2, 3, 8, 8)
     """
     scheme = get_scheme(scheme, **options)
     images, dtype = _widened(images)
@@ -85,8 +91,22 @@ def conceal(
 def reveal(hidden: Array, secret: Secret, *, exact: bool = True) -> Array:
     """The images again, in their own shape, from `hidden` or from a host's reply of its shape.
 
-    For a reply under the paper's binding, `exact=False` unbinds without amplifying what the host
-    has changed. The other schemes have one inverse, which is both exact and stable.
+    Parameters
+    ----------
+    hidden : array
+    secret : Secret
+    exact : bool
+        For a reply under the paper's binding, False unbinds without amplifying what the host has
+        changed. The other schemes have one inverse, which is both exact and stable.
+
+    Returns
+    -------
+    array of shape (n, channels, height, width)
+
+    Examples
+    --------
+    >>> np.allclose(vsa.csps.reveal(*vsa.csps.conceal(np.ones((2, 3, 8, 8)))), 1)
+    True
     """
     if not isinstance(secret, Secret):
         raise TypeError(f"the secret is the second result of conceal, not {type(secret).__name__}")

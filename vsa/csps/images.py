@@ -29,6 +29,11 @@ class Images:
     ----------
     targets : array of shape (n,)
         The position of each image's label in `classes`.
+
+    Examples
+    --------
+    >>> vsa.csps.Images(np.zeros((4, 1, 8, 8)), ["cat", "dog", "cat", "dog"])
+    <4 images of shape (1, 8, 8) in 2 classes>
     """
 
     def __init__(self, pixels: Array, labels: Any, classes: Sequence[Label] | None = None) -> None:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vsa.arrays import ceil_div
 from vsa.csps.schemes import Scheme, Shape
 
 
@@ -87,7 +88,7 @@ class Classifier(nn.Module):
             )
         )
         if widths:
-            size = widths[-1] * prod(-(-side // 2 ** len(widths)) for side in shape[1:])
+            size = widths[-1] * prod(ceil_div(side, 2 ** len(widths)) for side in shape[1:])
             layers = []
         else:
             size = prod(shape)

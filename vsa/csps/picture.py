@@ -20,7 +20,18 @@ def draw(
     *,
     seed: int | None = None,
 ) -> None:
-    """Draw the first images into a .png, .svg or .pdf file: original, hidden and recovered."""
+    """Draw the first images into a .png, .svg or .pdf file: original, hidden and recovered.
+
+    Parameters
+    ----------
+    images, scheme, seed
+        As for `conceal`.
+    path : path
+
+    Examples
+    --------
+    >>> vsa.csps.draw(np.eye(8)[None, None], "hidden.png", "hlb")
+    """
     check_target(path)
     from matplotlib.figure import Figure
 

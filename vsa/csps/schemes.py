@@ -3,6 +3,7 @@
 Images here are float32 or float64, of shape (n, channels, height, width), and already padded.
 """
 
+import os
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
@@ -11,12 +12,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from vsa.arrays import rfft
+from vsa.arrays import ceil_div, rfft
 from vsa.backends import Array, HostArray, backend_of, namespace
 from vsa.backends.base import COMPLEX
-from vsa.csps.entropy import secret_draws
 from vsa.model import Model
 from vsa.operands import positive, whole_number
+from vsa.random.draws import Draws, stream_sources
 from vsa.registry import MAX_DIM, available_models, build_model, check_options, load_model
 
 Shape = tuple[int, ...]
@@ -27,7 +28,7 @@ MAX_ROUNDS = 64
 
 @dataclass(frozen=True)
 class Scheme(ABC):
-    """A keyed, invertible map of images."""
+    """A keyed, invertible map of images, from `get_scheme`."""
 
     #: Whether the host must be linear, so that the key can go through it too.
     linear_host: ClassVar[bool] = False
@@ -73,7 +74,7 @@ class Rotation(Scheme):
 
     def draw(self, shape: Shape, dtype: str, seed: int | None) -> HostArray:
         n, size = shape[0], prod(shape[1:])
-        signs = secret_draws(n, dtype, seed).signs(self.rounds * size)
+        signs = _secret_draws(n, dtype, seed).signs(self.rounds * size)
         return signs.reshape(n, self.rounds, size)
 
     def hide(self, images: Array, keys: Array) -> tuple[Array, Array]:
@@ -106,7 +107,7 @@ class Mask(Scheme):
     def draw(self, shape: Shape, dtype: str, seed: int | None) -> HostArray:
         if self.sigma > 0.1 / float(np.finfo(dtype).eps):
             raise ValueError(f"in {dtype}, a sigma of {self.sigma:g} would round the image away")
-        draws, size = secret_draws(shape[0], dtype, seed), prod(shape[1:])
+        draws, size = _secret_draws(shape[0], dtype, seed), prod(shape[1:])
         # One draw reaches only some floats, and an image would show as the offset from those.
         noise = self.sigma * draws.normal(size) + self.sigma * 2**-16 * draws.normal(size)
         return noise.reshape(shape)
@@ -156,7 +157,7 @@ class Binding(Scheme):
 
     def draw(self, shape: Shape, dtype: str, seed: int | None) -> HostArray:
         model = self._model_for(shape)
-        keys = np.asarray(model.sample(secret_draws(shape[0] * shape[1], dtype, seed)))
+        keys = np.asarray(model.sample(_secret_draws(shape[0] * shape[1], dtype, seed)))
         precision = np.result_type(dtype, np.complex64) if np.iscomplexobj(keys) else dtype
         return keys.astype(precision, copy=False).reshape(*shape[:2], model.dim)
 
@@ -178,12 +179,35 @@ _OWN: dict[str, type[Scheme]] = {"rotation": Rotation, "mask": Mask, "plain": Pl
 
 
 def available_schemes() -> list[str]:
-    """The default first, then the others, then the paper's binding with each installed model."""
+    """The default first, then the others, then the paper's binding with each installed model.
+
+    Examples
+    --------
+    >>> vsa.csps.available_schemes()[:3]
+    ['rotation', 'mask', 'plain']
+    """
     return list(dict.fromkeys([*_OWN, *available_models()]))
 
 
 def get_scheme(scheme: str | Scheme = DEFAULT, **options: Any) -> Scheme:
-    """The named scheme. The options are its own, or its model's, such as HLB's `mu`."""
+    """The named scheme, with its options.
+
+    Parameters
+    ----------
+    scheme : str
+        One of `available_schemes()`.
+    **options
+        The scheme's own, or its model's.
+
+    Returns
+    -------
+    Scheme
+
+    Examples
+    --------
+    >>> vsa.csps.get_scheme("mask", sigma=100)
+    Mask(sigma=100)
+    """
     if isinstance(scheme, Scheme):
         if options:
             raise TypeError(f"options go with a scheme's name; {scheme} has its own")
@@ -194,6 +218,26 @@ def get_scheme(scheme: str | Scheme = DEFAULT, **options: Any) -> Scheme:
     if scheme not in available_models():
         raise ValueError(f"unknown scheme {scheme!r}. There are: {', '.join(available_schemes())}")
     return Binding(scheme, options)
+
+
+class _SystemDraws(Draws):
+    """Draws whose every bit is the operating system's, so that no generator's state links them."""
+
+    def __init__(self, rows: int, dtype: str) -> None:
+        super().__init__(np.empty((rows, 0), np.uint64), dtype)
+        self._rows = rows
+
+    def words(self, size: int) -> HostArray:
+        entropy = bytearray(os.urandom(4 * self._rows * size))
+        return np.frombuffer(entropy, np.uint32).reshape(self._rows, size)
+
+
+def _secret_draws(rows: int, dtype: str, seed: int | None) -> Draws:
+    """The random numbers for `rows` keys. They can be repeated only if there is a seed."""
+    if seed is None:
+        return _SystemDraws(rows, dtype)
+    sources = stream_sources(whole_number(seed, "seed", 0), "csps secrets", np.arange(rows))
+    return Draws(sources, dtype)
 
 
 def _unit_power(images: Array) -> tuple[Array, Array]:
@@ -225,7 +269,7 @@ def _pixels_per_element(model: type[Model]) -> int:
 def _smallest_frame(model: type[Model], height: int, width: int) -> tuple[int, int]:
     """The smallest frame around an image whose pixels make a vector that the model takes."""
     step = _pixels_per_element(model)
-    dim = -(-height * width // step)
+    dim = ceil_div(height * width, step)
     while dim <= (valid := model.nearest_dims(dim)[1]) <= MAX_DIM:
         area = valid * step
         if heights := [rows for rows in range(height, area // width + 1) if area % rows == 0]:

@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from math import isfinite
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from vsa.backends import Device, get_backend, to_numpy
 from vsa.csps import networks
-from vsa.csps.fitting import Descent, Settings, class_loss, derived_seed, mixed_precision, seeded
+from vsa.csps.descent import Descent, Settings, class_loss, derived_seed, seeded
 from vsa.csps.halves import Client, Host
 from vsa.csps.hiding import conceal, reveal
 from vsa.csps.images import Images
+from vsa.csps.inference import full_precision, mixed_precision
 from vsa.csps.schemes import DEFAULT, Scheme, Shape, get_scheme
 from vsa.csps.weights import get_weights, set_weights
 from vsa.files import check_writable
@@ -43,13 +45,6 @@ class Checkpoint:
     recipe: dict[str, Any]
     weights: dict[str, Any]
     moments: dict[str, Any]
-
-    def __vsa_save__(self) -> dict[str, Any]:
-        return vars(self)
-
-    @classmethod
-    def __vsa_load__(cls, state: dict[str, Any]) -> Self:
-        return cls(state["epoch"], state["recipe"], state["weights"], state["moments"])
 
 
 def train(
@@ -83,6 +78,18 @@ def train(
     **settings
         `size`, `epochs`, `batch`, `rate`, `reversal`, `shift`, `flip` and `seed`. A seed fixes
         the secrets of the training too, but never those that the client draws later.
+
+    Returns
+    -------
+    host : Host
+    client : Client
+
+    Examples
+    --------
+    >>> images = vsa.csps.Images(np.eye(4).reshape(4, 1, 2, 2), ["a", "a", "b", "b"])
+    >>> host, client = vsa.csps.train(images, "mask", epochs=1)
+    >>> client.classes
+    ('a', 'b')
     """
     scheme, chosen = get_scheme(scheme), Settings(**settings)
     _check(images, chosen)
@@ -97,7 +104,9 @@ def train(
     if checkpoint is not None and Path(checkpoint).exists():
         _resume(descent, recipe, checkpoint)
     while descent.epoch < chosen.epochs:
-        with seeded(chosen.seed, descent.epoch):
+        # Gradients, too, are the small difference of those of the hidden image and of its mask.
+        precision = full_precision(place) if scheme.linear_host else nullcontext()
+        with seeded(chosen.seed, descent.epoch), precision:
             _run_epoch(trio, descent, images, progress)
         if checkpoint is not None:
             save(_snapshot(descent, recipe), checkpoint)
@@ -141,11 +150,11 @@ class _Trio(nn.Module):
     def forward(self, images: Tensor, targets: Tensor, seed: int | None) -> tuple[Tensor, Tensor]:
         """The predictor's logits and the adversary's."""
         hidden, secret = conceal(images, self.scheme, seed=seed)
-        # An image is smaller than the rounding of its mask to bfloat16.
-        with mixed_precision(images.device, allowed=not self.scheme.linear_host):
-            reply = self.host(hidden).float()
         if self.scheme.linear_host:
-            secret = secret.after(self.host)
+            reply, secret = self.host(hidden).float(), secret.after(self.host)
+        else:
+            with mixed_precision(images.device):
+                reply = self.host(hidden).float()
         revealed = reveal(reply, secret, exact=False)
         with mixed_precision(images.device):
             guesses = networks.overhear(self.adversary, reply, targets, self.reversal)
@@ -163,7 +172,7 @@ def _check(images: Images, settings: Settings) -> None:
 
 def _try(network: nn.Module, name: str, x: Tensor) -> Tensor:
     try:
-        with torch.no_grad():
+        with torch.no_grad(), full_precision(x.device):
             result: Tensor = network.eval()(x)
     except RuntimeError as error:
         raise ValueError(f"the {name} does not take shape {tuple(x.shape)}: {error}") from error
@@ -210,9 +219,7 @@ def _snapshot(descent: Descent, recipe: dict[str, Any]) -> Checkpoint:
 
 
 def _resume(descent: Descent, recipe: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    saved = load(path)
-    if not isinstance(saved, Checkpoint):
-        raise ValueError(f"{path} holds a {type(saved).__name__}, not a checkpoint")
+    saved = load(path, Checkpoint)
     for name, value in recipe.items():
         # More epochs go on along the longer schedule.
         if saved.recipe[name] != value and not (name == "epochs" and value >= saved.epoch):

@@ -1,7 +1,7 @@
 """Gradient descent, as the training, the baseline and the audit's attackers share it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from math import cos, inf, pi
 
@@ -12,11 +12,11 @@ from torch.nn import functional
 
 from vsa.backends import HostArray
 from vsa.csps.images import as_floats
+from vsa.csps.inference import mixed_precision
 from vsa.csps.networks import SIZES
 from vsa.operands import positive, whole_number
 
 _WARM_UP, _WEIGHT_DECAY, _SMOOTHING = 0.1, 0.05, 0.05
-_INFERENCE_ELEMENTS = 1 << 18
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,42 +97,6 @@ def fit(
                 scores = network(x)
             descent.step(class_loss(scores, y))
     return network
-
-
-def infer(network: nn.Module, inputs: HostArray) -> HostArray:
-    """A trained network's outputs, a few images at a time, in float32."""
-    device = device_of(network)
-    network.eval()
-    with torch.no_grad():
-        return in_parts(
-            lambda part: network(torch.tensor(part, device=device).float()).numpy(force=True),
-            inputs,
-        )
-
-
-def in_parts(function: Callable[[HostArray], HostArray], inputs: HostArray) -> HostArray:
-    """`function(inputs)`, in so many calls that memory stays bounded."""
-    parts = min(len(inputs), -(-inputs.size // _INFERENCE_ELEMENTS))
-    return np.concatenate([function(as_floats(x)) for x in np.array_split(inputs, max(1, parts))])
-
-
-def accuracy(scores: HostArray, targets: HostArray, top: int = 1) -> float:
-    """The percentage of rows whose target is among the `top` best scores."""
-    best = np.argsort(-scores, axis=1)[:, :top]
-    return 100 * float((best == targets[:, None]).any(axis=1).mean())
-
-
-def device_of(network: nn.Module) -> torch.device:
-    return next(network.parameters(), torch.empty(0)).device
-
-
-def mixed_precision(device: torch.device, allowed: bool = True) -> AbstractContextManager[object]:
-    """bfloat16 where the hardware has it; emulated, it is slower than float32."""
-    if device.type == "cpu":
-        native = torch.cpu._is_avx512_bf16_supported()
-    else:
-        native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=allowed and native)
 
 
 @contextmanager
