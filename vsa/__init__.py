@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from vsa import kernels, packed, testing
 from vsa.backends import available_backends, namespace, to_numpy
-from vsa.backends.base import Array
+from vsa.backends.base import Array, Backend
 from vsa.elementwise import ElementwiseModel
 from vsa.kernels.hadamard import fwht, ifwht
 from vsa.memory.codebook import Codebook
@@ -15,12 +15,15 @@ from vsa.memory.resonator import factorize
 from vsa.model import Model
 from vsa.random.draws import Draws
 from vsa.registry import available_models
+from vsa.rotation import Rotation
+from vsa.runtime.primitive import primitive
 from vsa.runtime.threads import get_num_threads, set_num_threads
 from vsa.space import Space
 from vsa.storage import FileFormatError, load, save
 
 __all__ = [
     "Array",
+    "Backend",
     "Codebook",
     "Draws",
     "ElementwiseModel",
@@ -28,6 +31,7 @@ __all__ = [
     "HadamardCodebook",
     "Model",
     "PackedCodebook",
+    "Rotation",
     "Space",
     "available_backends",
     "available_models",
@@ -39,6 +43,7 @@ __all__ = [
     "load",
     "namespace",
     "packed",
+    "primitive",
     "save",
     "set_num_threads",
     "testing",

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
-from math import inf
 from typing import Any
-
-import numpy as np
 
 from vsa.backends import Array, Backend, DType, HostArray, backend_of, to_numpy
 from vsa.backends.base import COMPLEX, HALF, INTEGER
+
+Binary = Callable[[Array, Array], Array]
 
 #: Down to this length, the squares that matter are normal float32 numbers.
 SAFE_LENGTH = 1e-14
@@ -62,6 +61,13 @@ def _kept_constant(
         return backend.constant(make, args, backend.device(device), dtype)
 
 
+def moved_axis(x: Array, source: int, target: int) -> Array:
+    """`xp.moveaxis`, which `torch.func.vmap` cannot map."""
+    order = [axis for axis in range(x.ndim) if axis != source % x.ndim]
+    order.insert(target % x.ndim, source % x.ndim)
+    return backend_of(x).xp.permute_dims(x, tuple(order))
+
+
 def beside(values: HostArray, like: Array, dtype: str | None = None) -> Array:
     """A NumPy array in the library, and on the device, of the array `like`."""
     backend = backend_of(like)
@@ -112,22 +118,28 @@ def nonzero_or_one(x: Array) -> Array:
     return backend_of(x).nonzero_or_one(x)
 
 
-def length(x: Array) -> Array:
-    """Each vector's Euclidean length. On the CPU, it is right even if the squares do not fit."""
+def is_moderate(lengths: Array) -> bool:
+    """Whether lengths are seen to be far from the ends of float32's range.
+
+    Only those on the CPU are looked at, since looking would make a GPU wait.
+    """
+    backend = backend_of(lengths)
+    views = backend.host_views(backend.without_gradient(lengths), any_size=True)
+    if views is None:
+        return False
+    return bool(views[0].min(initial=1) > SAFE_LENGTH and views[0].max(initial=1) < 1 / SAFE_LENGTH)
+
+
+def exact_scales(x: Array) -> Array:
+    """For each vector, the power of two that brings its largest element near 1: (..., 1).
+
+    Multiplying by it rounds nothing, and then no square overflows or vanishes.
+    """
     backend = backend_of(x)
-    lengths = backend.length(x)
-    views = backend.host_views(lengths, any_size=True)
-    if not views or (views[0].min(initial=1) > SAFE_LENGTH and views[0].max(initial=1) < inf):
-        return lengths
-    peaks = nonzero_or_one(backend.xp.max(backend.xp.abs(x), axis=-1))
-    with np.errstate(invalid="ignore"):
-        return backend.length(x / peaks[..., None]) * peaks
-
-
-def rescale(x: Array, to: float) -> Array:
-    """Each vector scaled to the given Euclidean length. Zero vectors stay zero."""
-    divisors = (nonzero_or_one(length(x)) / to)[..., None]
-    return x * (1 / divisors) if is_complex(x) else x / divisors  # Complex division is slow.
+    xp, x = backend.xp, backend.without_gradient(x)
+    peaks = xp.max(xp.abs(backend.real_parts(x) if is_complex(x) else x), axis=-1, keepdims=True)
+    limit = 2.0 ** (1000 if backend.dtype_name(peaks) == "float64" else 120)
+    return 2.0 ** -xp.round(xp.log2(clip(peaks, 1 / limit, limit)))
 
 
 def total(x: Array, axis: int) -> Array:

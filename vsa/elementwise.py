@@ -1,17 +1,19 @@
 """Models that bind by multiplying elementwise in some domain."""
 
+from functools import partial
 from operator import truediv
 from typing import ClassVar
 
 import numpy as np
 
+from vsa.arrays import Binary
 from vsa.backends import Array, namespace
-from vsa.kernels.accumulate import multiply_accumulate
-from vsa.kernels.elementwise import multiply, times_conjugate
-from vsa.kernels.similarity import guarded_divide
+from vsa.backends.base import COMPLEX, WIDE
+from vsa.kernels.division import guarded_divide
+from vsa.kernels.products import product, product_rules
 from vsa.model import Model
-from vsa.runtime.blocks import Pipeline, blockwise
-from vsa.runtime.dispatch import Binary
+from vsa.runtime.blocks import Pipeline, blockwise, blockwise_in_numpy
+from vsa.runtime.primitive import primitive
 from vsa.runtime.rows import Rows
 
 
@@ -20,6 +22,19 @@ class ElementwiseModel(Model):
 
     A subclass gives `sample` and, unless it multiplies the vectors themselves, the transform
     pair. The transform must be linear, and preserve angles.
+
+    Parameters
+    ----------
+    dim : int
+        The length of a vector. `Space` passes it, with the subclass's own fields.
+
+    Examples
+    --------
+    >>> class Bipolar(vsa.ElementwiseModel):
+    ...     def sample(self, draws):
+    ...         return draws.signs(self.dim)
+    >>> vsa.Space(Bipolar, 2).bind([1.0, -1.0], [-1.0, -1.0]).tolist()
+    [-1.0, 1.0]
     """
 
     laws = frozenset({"commutative", "associative", "identity", "exact-inverse"})
@@ -46,13 +61,15 @@ class ElementwiseModel(Model):
         return spectrum
 
     def bind(self, x: Array, key: Array) -> Array:
-        return self._in_domain(multiply, x, key)
+        return _bind(x, key, model=self)
 
     def adjoint(self, z: Array, key: Array) -> Array:
-        return self._in_domain(times_conjugate, z, key)
+        return _bind(z, key, model=self, conjugate=True)
 
     def unbind(self, z: Array, key: Array) -> Array:
-        return self._in_domain(guarded_divide if self.divides else times_conjugate, z, key)
+        if self.divides:
+            return self._in_domain(guarded_divide, z, key)
+        return _bind(z, key, model=self, conjugate=True)
 
     def unbind_exact(self, z: Array, key: Array) -> Array:
         return self._in_domain(truediv, z, key)
@@ -62,7 +79,7 @@ class ElementwiseModel(Model):
         return self.inverse_transform(np.ones_like(self.transform(zeros)))
 
     def bind_bundle(self, x: Array | Rows, key: Array | Rows) -> Array:
-        return self._in_domain(multiply_accumulate, x, key, sums=True)
+        return _bind(x, key, model=self, sums=True)
 
     def bind_all(self, xs: Array) -> Array:
         spectra = self.transform(xs)
@@ -71,7 +88,33 @@ class ElementwiseModel(Model):
     def _in_domain(self, combine: Binary, x: Array, y: Array, sums: bool = False) -> Array:
         if not self.transforms:
             return combine(x, y)
-        steps = Pipeline(
-            combine, self.transform, self.inverse_transform, sums, self.tuned_transform
-        )
+        steps = Pipeline(combine, self.transform, self.inverse_transform, sums)
+        if self.tuned_transform:
+            return blockwise_in_numpy(x, y, pipeline=steps)
         return blockwise(steps, x, y)
+
+
+# `product` with its options set. JAX compiles once for each function, so these are made once.
+_PRODUCTS = {
+    (conjugate, sums): partial(product, conjugate=conjugate, sums=sums)
+    for conjugate in (False, True)
+    for sums in (False, True)
+}
+
+
+def _bind(
+    x: Array, y: Array, *, model: ElementwiseModel, conjugate: bool = False, sums: bool = False
+) -> Array:
+    if not model.transforms:
+        return product(x, y, conjugate=conjugate, sums=sums)
+    return (_bind_and_sum if sums else _bind_pairs)(x, y, model=model, conjugate=conjugate)
+
+
+@primitive("(n),(n)->(n)", dtypes=WIDE + COMPLEX, gradient=product_rules(_bind))
+def _bind_pairs(x: Array, y: Array, *, model: ElementwiseModel, conjugate: bool) -> Array:
+    return model._in_domain(_PRODUCTS[conjugate, False], x, y)
+
+
+@primitive("(m|1,n),(m|1,n)->(n)", dtypes=WIDE + COMPLEX, gradient=product_rules(_bind, sums=True))
+def _bind_and_sum(x: Array, y: Array, *, model: ElementwiseModel, conjugate: bool) -> Array:
+    return model._in_domain(_PRODUCTS[conjugate, True], x, y, sums=True)

@@ -8,10 +8,11 @@ from typing import ClassVar, Literal, dataclass_transform
 
 import numpy as np
 
-from vsa.arrays import constant, rescale, total
-from vsa.backends import Array, HostArray, backend_of, namespace
+from vsa.arrays import constant, total
+from vsa.backends import Array, HostArray, namespace
 from vsa.backends.base import REAL
 from vsa.kernels.permutation import scramble
+from vsa.kernels.similarity import length, rescale
 from vsa.random.draws import Draws, stream_sources
 from vsa.runtime.blocks import Pipeline, blockwise
 from vsa.runtime.rows import Rows
@@ -133,11 +134,13 @@ class Model(ABC):
     def _identity_like(self, x: Array) -> Array:
         return constant(_identity_of, self, like=x, dtype=x.dtype)
 
-    def _empty_chain(self, xs: Array) -> Array:
+    def empty_chain(self, xs: Array) -> Array:
+        """`bind_all` of no vectors."""
         return total(xs, -2) + self._identity_like(xs)
 
-    def _estimate_rho(self, z: Array) -> Array:
-        return backend_of(z).length(z) ** 2 / self.pair_energy
+    def estimate_rho(self, z: Array) -> Array:
+        """How many bound pairs a bundle holds."""
+        return length(z) ** 2 / self.pair_energy
 
     def _bind_and_sum(self, x: Array, key: Array) -> Array:
         return total(self.bind(x, key), -2)

@@ -72,7 +72,7 @@ class Operands:
             backend, x = self.from_sequence(x, None)
         if x.shape[-1:] != (self.dim,):
             raise self._wrong_shape(f"an array of shape {tuple(x.shape)}")
-        return backend, x
+        return backend, backend.native(x)
 
     def two(self, x: Any, y: Any) -> tuple[Backend, Array, Array]:
         """`x` and `y` as arrays of vectors that can meet, each in its own dtype."""
@@ -89,7 +89,7 @@ class Operands:
             raise self._wrong_shape(f"arrays of shapes {tuple(x_shape)} and {tuple(y_shape)}")
         if x_shape != y_shape:
             broadcast_shape(x_shape, y_shape)
-        return backend, x, y
+        return backend, backend.native(x), backend.native(y)
 
     def common_dtype(self, backend: Backend, *arrays: Array) -> str:
         """The dtype of a result. Floats win over integers, and wider types over narrower."""
@@ -153,16 +153,8 @@ class Operands:
 
 
 def same_library(x: Array, y: Array) -> Backend:
-    """The backend of both arrays, or an error that names each one's. NumPy gives way to Dask."""
-    first, second = backend_of(x), backend_of(y)
-    if first is second or (first.lazy and second.name == "numpy"):
-        return first
-    if second.lazy and first.name == "numpy":
-        return second
-    raise TypeError(
-        f"cannot combine a {first.name} array with a {second.name} array; "
-        "convert one, for instance with space.asarray"
-    )
+    """The backend of a result from both arrays, or an error that names each one's."""
+    return backend_of(x).with_other(backend_of(y))
 
 
 def working_dtype(dtype: str) -> str:

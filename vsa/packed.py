@@ -4,7 +4,7 @@ A packed vector is ⌈d/8⌉ bytes of uint8. A bit is 1 for −1, and the first 
 bit, so binding is XOR.
 """
 
-from vsa.arrays import broadcast_shape, surely
+from vsa.arrays import broadcast_shape, ceil_div, surely
 from vsa.backends import Array, backend_of
 from vsa.kernels.bits import count_bits, pack_bits, unpack_signs
 from vsa.operands import same_library, whole_number
@@ -47,9 +47,9 @@ def checked(bits: Array, dim: int | None = None) -> Array:
         raise TypeError(f"packed vectors are uint8, not {bits.dtype}; see vsa.packed.pack")
     if dim is None:
         return bits
-    if bits.shape[-1] != -(-dim // 8):
+    if bits.shape[-1] != ceil_div(dim, 8):
         raise ValueError(
-            f"{dim} bits take {-(-dim // 8)} bytes, but the shape is {tuple(bits.shape)}"
+            f"{dim} bits take {ceil_div(dim, 8)} bytes, but the shape is {tuple(bits.shape)}"
         )
     if dim % 8 and surely(backend.xp.any(bits[..., -1] >> dim % 8)):
         raise ValueError(f"these packed vectors have bits set beyond their {dim} elements")

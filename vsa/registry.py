@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from vsa.extras import distribution_of, entry_points
 from vsa.model import Model
 
 if TYPE_CHECKING:
@@ -33,7 +34,17 @@ class Plugin:
 
 
 def available_models() -> list[str]:
-    """The names of the installed models. A broken or duplicate plugin gives a warning."""
+    """The names of the installed models. A broken or duplicate plugin gives a warning.
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> "hlb" in vsa.available_models()
+    True
+    """
     return [name for name in _entry_points() if _usable(name) is not None]
 
 
@@ -90,27 +101,17 @@ def all_plugins() -> list[Plugin]:
 
 @cache
 def _entry_points() -> dict[str, list["EntryPoint"]]:
-    from importlib.metadata import entry_points
-
-    # This distribution goes first, so that no other can change what a built-in name means.
-    def precedence(entry: "EntryPoint") -> tuple[bool, str]:
-        return _distribution(entry) != "vsa", _distribution(entry)
-
-    found: dict[str, list[EntryPoint]] = {}
-    for entry in sorted(entry_points(group=GROUP), key=precedence):
-        found.setdefault(entry.name, []).append(entry)
-    return dict(sorted(found.items()))
-
-
-def _distribution(entry: "EntryPoint") -> str:
-    return entry.dist.name if entry.dist else entry.module
+    return entry_points(GROUP)
 
 
 @cache
 def _plugins(name: str) -> list[Plugin]:
     first, *others = _entry_points()[name]
-    taken = f"is ignored, because {_distribution(first)} has that name"
-    return [_load(first), *(Plugin(name, _distribution(entry), problem=taken) for entry in others)]
+    taken = f"is ignored, because {distribution_of(first)} has that name"
+    return [
+        _load(first),
+        *(Plugin(name, distribution_of(entry), problem=taken) for entry in others),
+    ]
 
 
 def _load(entry: "EntryPoint") -> Plugin:
@@ -122,8 +123,8 @@ def _load(entry: "EntryPoint") -> Plugin:
             raise TypeError(f"{entry.value} lacks {', '.join(sorted(model.__abstractmethods__))}")
     except (Exception, SystemExit) as error:
         problem = f"failed to load: {type(error).__name__}: {error}"
-        return Plugin(entry.name, _distribution(entry), problem=problem)
-    return Plugin(entry.name, _distribution(entry), model)
+        return Plugin(entry.name, distribution_of(entry), problem=problem)
+    return Plugin(entry.name, distribution_of(entry), model)
 
 
 @cache

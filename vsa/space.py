@@ -1,20 +1,30 @@
 """`Space`: it checks arguments, and delegates to the model."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from functools import partial
 from math import sqrt
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from vsa import vectors
-from vsa.arrays import broadcast_shape, surely, total
-from vsa.backends import BY_TYPE, Array, Backend, Device, DType, HostArray, backend_of, get_backend
+from vsa.arrays import Binary, moved_axis, surely, total
+from vsa.backends import (
+    BY_TYPE,
+    Array,
+    ArrayT,
+    Backend,
+    Device,
+    DType,
+    HostArray,
+    Vectors,
+    get_backend,
+)
 from vsa.backends.base import HALF, INTEGER
 from vsa.elementwise import ElementwiseModel
-from vsa.kernels.elementwise import THREADED_BYTES
+from vsa.kernels.products import THREADED_BYTES
 from vsa.kernels.similarity import cosine
 from vsa.model import Model
 from vsa.operands import (
@@ -28,9 +38,7 @@ from vsa.operands import (
 )
 from vsa.random.draws import Name
 from vsa.registry import build_model
-from vsa.runtime.dispatch import Binary
-from vsa.runtime.halves import in_float32
-from vsa.runtime.rows import Rows, gathered, stored
+from vsa.runtime.widening import in_float32, scores_in
 
 
 class Space:
@@ -55,6 +63,22 @@ class Space:
         Fixes every vector. Without it one is drawn, and kept in `seed`.
     **options
         The model's own, such as HLB's `mu`.
+
+    Attributes
+    ----------
+    name, dim, seed, backend, device, dtype
+        As given, or as chosen by default.
+    model : Model
+    source, operands, stream
+        For code that builds on a space: the model as it was given, the rules that check and
+        convert vectors, and the position in the sequence of random vectors.
+
+    Examples
+    --------
+    >>> space = vsa.Space("hlb", 1024, seed=7)
+    >>> pair = space.bind(space["red"], space["colour"])
+    >>> round(float(space.similarity(space.unbind(pair, space["colour"]), space["red"])), 3)
+    1.0
     """
 
     __iter__ = None  # Or Python would iterate over space[0], space[1], ... for ever.
@@ -77,20 +101,14 @@ class Space:
         self.seed = int.from_bytes(os.urandom(8)) if seed is None else whole_number(seed, "seed", 0)
         self.stream = vectors.Stream()
 
-        self._backend = get_backend(backend)
-        self.backend = self._backend.name
-        self.device = self._backend.device(device)
-        self._dtype_name = self.model.dtypes[0] if dtype is None else _dtype_name(dtype)
-        if self._dtype_name not in self.model.dtypes:
+        library = get_backend(backend)
+        self.backend, self.device = library.name, library.device(device)
+        dtype = self.model.dtypes[0] if dtype is None else _dtype_name(dtype)
+        if dtype not in self.model.dtypes:
             choices = ", ".join(self.model.dtypes)
-            raise ValueError(f"{self.name} vectors can be {choices}, not {self._dtype_name}")
-        self.dtype = self._backend.dtype(self._dtype_name)
-
-        self.operands = Operands(
-            self.model, self.name, self._backend, self.device, self._dtype_name
-        )
-        self._native = self.operands.native
-        # A bare product needs no wider type, and is quick enough that a call would show.
+            raise ValueError(f"{self.name} vectors can be {choices}, not {dtype}")
+        self.dtype = library.dtype(dtype)
+        self.operands = Operands(self.model, self.name, library, self.device, dtype)
         is_product = type(self.model).bind is ElementwiseModel.bind and not self.model.transforms  # type: ignore[attr-defined]
         self._product_dtypes = frozenset(self.model.dtypes if is_product else ())
 
@@ -100,13 +118,13 @@ class Space:
         return {name: value for name, value in asdict(self.model).items() if name != "dim"}
 
     def __repr__(self) -> str:
-        settings = {"backend": self.backend, "dtype": self._dtype_name, "seed": self.seed}
+        settings = {"backend": self.backend, "dtype": self.operands.dtype, "seed": self.seed}
         listed = ", ".join(f"{name}={value!r}" for name, value in (settings | self.options).items())
         return f"Space({self.name!r}, {self.dim}, {listed})"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        device = self._backend.device_name(self.device)
-        settings = {"backend": self.backend, "device": device, "dtype": self._dtype_name}
+        device = self.operands.backend.device_name(self.device)
+        settings = {"backend": self.backend, "device": device, "dtype": self.operands.dtype}
         return (
             self.source,
             self.dim,
@@ -122,44 +140,87 @@ class Space:
     # Making vectors
 
     def random(self, n: int, seed: int | None = None) -> Array:
-        """`n` random vectors: shape (n, d).
+        """Random vectors.
 
-        Without `seed` they are the next of the space's stream, which copies and forks of the
-        space repeat. With it they depend on that seed alone, as workers and traced code need.
+        Parameters
+        ----------
+        n : int
+        seed : int, optional
+            Without it, the vectors are the next of the space's stream, which copies and forks of
+            the space repeat. With it they depend on that seed alone, as workers need.
+
+        Returns
+        -------
+        array of shape (n, d)
+
+        Examples
+        --------
+        >>> vsa.Space("hlb", 64).random(3).shape
+        (3, 64)
         """
         n = vector_count(n)
         if seed is None:
             seed, stream, first = self.seed, "stream", self.stream.reserve(n)
         else:
             seed, stream, first = whole_number(seed, "seed", 0), "pure", 0
-        if self._backend.lazy:
-            positions = self._backend.xp.arange(first, first + n, dtype=np.int64)
-            return self._create_lazily(positions, vectors.streamed_at, seed, stream)
-        return self._create(vectors.streamed, seed, stream, first, n)
+        return self._generate(vectors.streamed, (seed, stream), range(first, first + n))
 
     def __getitem__(self, names: Name | Iterable[Name]) -> Array:
-        """The vector of a name, shape (d,), or of each in a list, shape (n, d).
+        """The vectors of names, which depend only on the seed and the name.
 
-        Names are strings or integers. A vector depends only on the seed and the name.
+        Parameters
+        ----------
+        names : a string or an integer, or n of them
+
+        Returns
+        -------
+        array of shape (d,) or (n, d)
+
+        Examples
+        --------
+        >>> space = vsa.Space("hlb", 1024, seed=0)
+        >>> bool((space[["cat", 7]][0] == space["cat"]).all())
+        True
         """
         names = plain(names)
         if is_single(names):
             return self[[as_name(names)]][0, :]
-        checked = tuple([as_name(name) for name in names])
-        if self._backend.lazy:
-            chunked = self._backend.from_numpy(np.array(checked, object))
-            return self._create_lazily(chunked, vectors.named, self.seed)
-        return self._create(vectors.named, self.seed, checked)
+        return self._generate(vectors.named, (self.seed,), tuple([as_name(name) for name in names]))
 
     def identity(self) -> Array:
-        """The key that binding leaves any vector unchanged by: shape (d,)."""
-        return self._create(vectors.identity)
+        """The key that binding leaves any vector unchanged by.
 
-    def asarray(self, x: Any) -> Array:
-        """Vectors from any backend, or a list, on this space's backend, device and dtype."""
+        Returns
+        -------
+        array of shape (d,)
+
+        Examples
+        --------
+        >>> vsa.Space("hlb", 3).identity().tolist()
+        [1.0, 1.0, 1.0]
+        """
+        arguments = self.model, self.operands.dtype
+        return self.operands.backend.constant(vectors.identity, arguments, self.device, self.dtype)
+
+    def asarray(self, x: Vectors[Any]) -> Array:
+        """Vectors from anywhere on this space's backend and device, in its dtype.
+
+        Parameters
+        ----------
+        x : array of any backend, or a list, of shape (..., d)
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> vsa.Space("hlb", 2, backend="torch").asarray(np.ones(2))
+        tensor([1., 1.])
+        """
         source, x = self.operands.one(x)
         self.operands.common_dtype(source, x)
-        backend, dtype = self._backend, self._dtype_name
+        backend, dtype = self.operands.backend, self.operands.dtype
         # Products of anything larger would wrap.
         if dtype in INTEGER and surely(source.xp.any((x != 0) & (x != 1) & (x != -1))):
             raise ValueError(f"{dtype} vectors hold only ±1 and 0; normalize these first")
@@ -169,150 +230,347 @@ class Space:
 
     # Binding
 
-    def bind(self, x: Array, key: Array) -> Array:
-        """Bind `x` to `key`: (..., d) and (..., d) to (..., d)."""
-        kind = type(x)
-        if kind is type(key) and (backend := BY_TYPE.get(kind)):
-            shape, dtype = x.shape, x.dtype
+    def bind(self, x: Vectors[ArrayT], key: Vectors[ArrayT]) -> ArrayT:
+        """Bind `x` to `key`, which gives a vector unlike both.
+
+        Parameters
+        ----------
+        x, key : arrays of shape (..., d)
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> space = vsa.Space("map-b", 3)
+        >>> space.bind([1, -1, 1], [1, 1, -1]).tolist()
+        [1.0, -1.0, -1.0]
+        """
+        a: Any = x
+        b: Any = key
+        # A bare product of like operands is too quick for any further call not to show.
+        if (kind := type(a)) is type(b) and (backend := BY_TYPE.get(kind)):
+            shape, dtype = a.shape, a.dtype
             if (
-                dtype is key.dtype
-                and shape == key.shape
+                dtype is b.dtype
+                and shape == b.shape
                 and shape
                 and shape[-1] == self.dim
                 and backend.dtype_names.get(dtype) in self._product_dtypes
-                and (backend.threaded or x.nbytes < THREADED_BYTES)
+                and (backend.threaded or a.nbytes < THREADED_BYTES)
             ):
-                return backend.multiply(x, key)
+                return backend.multiply(a, b)  # type: ignore[no-any-return]
         return self._binary(self.model.bind, x, key)
 
-    def unbind(self, z: Array, key: Array, *, exact: bool = False) -> Array:
-        """Recover x from `bind(x, key)`, or from a bundle that holds it: (..., d).
+    def unbind(self, z: Vectors[ArrayT], key: Vectors[ArrayT], *, exact: bool = False) -> ArrayT:
+        """Recover x from `bind(x, key)`, or from a bundle that holds it.
 
-        The default form is stable under noise. `exact` gives the plain algebraic inverse.
+        Parameters
+        ----------
+        z, key : arrays of shape (..., d)
+        exact : bool
+            Whether to take the plain algebraic inverse. The default form is stable under noise.
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> space = vsa.Space("hlb", 1024, seed=0)
+        >>> x, key = space.random(2)
+        >>> np.allclose(space.unbind(space.bind(x, key), key), x)
+        True
         """
         function = self.model.unbind_exact if exact else self.model.unbind
         return self._binary(function, z, key, floating=exact)
 
-    def unbind_key(self, z: Array, x: Array, *, exact: bool = False) -> Array:
-        """Recover the key from `bind(x, key)`. It is `unbind` if binding commutes."""
+    def unbind_key(self, z: Vectors[ArrayT], x: Vectors[ArrayT], *, exact: bool = False) -> ArrayT:
+        """Recover the key from `bind(x, key)`. It is `unbind` if binding commutes.
+
+        Parameters
+        ----------
+        z, x : arrays of shape (..., d)
+        exact : bool
+            As for `unbind`.
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> space = vsa.Space("vtb", 1024, seed=0)
+        >>> x, key = space.random(2)
+        >>> bool(space.similarity(space.unbind_key(space.bind(x, key), x), key) > 0.6)
+        True
+        """
         function = self.model.unbind_key_exact if exact else self.model.unbind_key
         return self._binary(function, z, x, floating=exact)
 
-    def adjoint(self, z: Array, key: Array) -> Array:
-        """The adjoint of binding with `key`."""
+    def adjoint(self, z: Vectors[ArrayT], key: Vectors[ArrayT]) -> ArrayT:
+        """The adjoint of binding with `key`: ⟨bind(x, key), z⟩ = ⟨x, adjoint(z, key)⟩.
+
+        It unbinds without dividing, which suits a key that is not of the model's own kind.
+
+        Parameters
+        ----------
+        z, key : arrays of shape (..., d)
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> vsa.Space("hlb", 2).adjoint([1.0, 2.0], [3.0, -0.5]).tolist()
+        [3.0, -1.0]
+        """
         return self._binary(self.model.adjoint, z, key)
 
-    def inverse(self, key: Array, *, exact: bool = False) -> Array:
-        """The right inverse: `bind(z, inverse(key))` is `unbind(z, key)`."""
+    def inverse(self, key: Vectors[ArrayT], *, exact: bool = False) -> ArrayT:
+        """The right inverse: `bind(z, inverse(key))` is `unbind(z, key)`.
+
+        Parameters
+        ----------
+        key : array of shape (..., d)
+        exact : bool
+            As for `unbind`.
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> vsa.Space("hlb", 2).inverse([2.0, -1.0]).tolist()
+        [0.5, -1.0]
+        """
         return self._unary(self.model.inverse_exact if exact else self.model.inverse, key, exact)
 
-    def bind_all(self, xs: Array, axis: int = -2) -> Array:
-        """Bind a chain of vectors, left to right: (..., n, d) to (..., d)."""
-        backend, xs = self.operands.one(xs)
-        axis = _batch_axis(xs, axis)
-        if axis != xs.ndim - 2:
-            others = [other for other in range(xs.ndim - 1) if other != axis]
-            xs = backend.xp.permute_dims(xs, (*others, axis, xs.ndim - 1))
-        if backend.lazy:
-            return backend.map_batches(self.bind_all, xs, whole=2)
-        if xs.shape[-2] == 0:
-            return self._unary(self.model._empty_chain, xs)
-        return self._unary(self.model.bind_all, xs)
+    def bind_all(self, xs: Vectors[ArrayT], axis: int = -2) -> ArrayT:
+        """Bind a chain of vectors, left to right. An empty chain is the identity.
 
-    def bind_bundle(self, values: Array, keys: Array) -> Array:
-        """Σ bind(values[i], keys[i]), with no bound pairs in memory: (..., n, d) to (..., d)."""
+        Parameters
+        ----------
+        xs : array of shape (..., n, d), or a list of n arrays
+        axis : int
+            The axis of the chain.
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> space = vsa.Space("map-b", 3)
+        >>> space.bind_all([[1, -1, 1], [1, 1, -1], [-1, 1, 1]]).tolist()
+        [-1.0, -1.0, -1.0]
+        """
+        backend, chains = self.operands.one(xs)
+        if (axis := _batch_axis(chains, axis)) != chains.ndim - 2:
+            chains = moved_axis(chains, axis, -2)
+        function = self.model.bind_all if chains.shape[-2] else self.model.empty_chain
+        result: ArrayT = backend.map_batches(partial(self._unary, function), chains, whole=2)
+        return result
+
+    def bind_bundle(self, values: Vectors[ArrayT], keys: Vectors[ArrayT]) -> ArrayT:
+        """Σ bind(values[i], keys[i]), with no bound pairs in memory.
+
+        Parameters
+        ----------
+        values, keys : arrays of shape (..., n, d)
+
+        Returns
+        -------
+        array of shape (..., d)
+            Integers widen.
+
+        Examples
+        --------
+        >>> space = vsa.Space("map-b", 3)
+        >>> space.bind_bundle([[1, -1, 1], [1, 1, 1]], [[1, 1, -1], [1, -1, 1]]).tolist()
+        [2.0, -2.0, 0.0]
+        """
         if getattr(values, "ndim", 0) < 2 or getattr(keys, "ndim", 0) < 2:
-            _, values, keys = self.operands.two(values, keys)
-            _batch_axis(keys if values.ndim == 1 else values, -2)
-            values, keys = (v[None, :] if v.ndim == 1 else v for v in (values, keys))
+            _, a, b = self.operands.two(values, keys)
+            _batch_axis(b if a.ndim == 1 else a, -2)
+            values, keys = (v[None, :] if v.ndim == 1 else v for v in (a, b))
         return self._binary(self.model.bind_bundle, values, keys, sums=True)
 
     # Bundling, order and similarity
 
-    def bundle(self, xs: Array, axis: int = -2) -> Array:
-        """The exact sum: (..., n, d) to (..., d). Integers widen."""
-        backend, xs = self.operands.one(xs)
-        backend.dtype_name(xs)
-        return total(xs, _batch_axis(xs, axis))
+    def bundle(self, xs: Vectors[ArrayT], axis: int = -2) -> ArrayT:
+        """The exact sum, which resembles each of its terms.
 
-    def normalize(self, x: Array) -> Array:
-        """Bring a bundle back to the model's own kind of vector, by sign, clipping or scale."""
+        Parameters
+        ----------
+        xs : array of shape (..., n, d), or a list of n arrays
+        axis : int
+            The axis to sum over.
+
+        Returns
+        -------
+        array of shape (..., d)
+            Integers widen.
+
+        Examples
+        --------
+        >>> space = vsa.Space("map-b", 3)
+        >>> space.bundle([[1, -1, 1], [1, 1, -1]]).tolist()
+        [2.0, 0.0, 0.0]
+        """
+        backend, terms = self.operands.one(xs)
+        backend.dtype_name(terms)
+        result: ArrayT = total(terms, _batch_axis(terms, axis))
+        return result
+
+    def normalize(self, x: Vectors[ArrayT]) -> ArrayT:
+        """Bring a bundle back to the model's own kind of vector, by sign, clipping or scale.
+
+        Parameters
+        ----------
+        x : array of shape (..., d)
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> space = vsa.Space("map-b", 3)
+        >>> space.normalize([3, -1, 5]).tolist()
+        [1.0, -1.0, 1.0]
+        """
         return self._unary(self.model.normalize, x)
 
-    def permute(self, x: Array, shift: int = 1) -> Array:
-        """Permute the elements `shift` times, to mark a position. A negative shift undoes it."""
-        backend, x = self.operands.one(x)
-        backend.dtype_name(x)
-        return backend.run(self.model.permute, x, shift=whole_number(shift, "shift") % self.dim)
+    def permute(self, x: Vectors[ArrayT], shift: int = 1) -> ArrayT:
+        """Permute the elements, to mark a position.
 
-    def similarity(self, x: Array, y: Array, rho: float | Array | None = None) -> Array:
-        """The cosine: (..., d) and (..., d) to (...). It is 0 for a zero vector.
+        Parameters
+        ----------
+        x : array of shape (..., d)
+        shift : int
+            How many times to permute. A negative shift undoes it.
 
-        What is unbound from `rho` pairs has a cosine near 1/√ρ with the original. Given `rho`,
-        a number or an array that broadcasts with the result, the cosine is multiplied by √ρ.
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> space = vsa.Space("map-b", 3)
+        >>> space.permute([1, 2, 3]).tolist()
+        [3.0, 1.0, 2.0]
         """
-        scores = self._binary(cosine, x, y, floating=True)
-        if rho is None:
-            return scores
+        backend, array = self.operands.one(x)
+        backend.dtype_name(array)
+        shift = whole_number(shift, "shift") % self.dim
+        result: ArrayT = backend.run(self.model.permute, array, shift=shift)
+        return result
+
+    def similarity(
+        self, x: Vectors[ArrayT], y: Vectors[ArrayT], rho: float | ArrayT | None = None
+    ) -> ArrayT:
+        """The cosine, which is 0 for a zero vector.
+
+        Parameters
+        ----------
+        x, y : arrays of shape (..., d)
+            For all pairs of two lists of vectors, give `x[..., None, :]`.
+        rho : float or array of shape (...), optional
+            What is unbound from ρ pairs has a cosine near 1/√ρ with the original. Given ρ, the
+            cosine is multiplied by √ρ.
+
+        Returns
+        -------
+        real array of shape (...)
+
+        Examples
+        --------
+        >>> vsa.Space("hlb", 2).similarity(np.eye(2), np.array([3.0, 4.0])).tolist()
+        [0.6, 0.8]
+        """
+        backend, a, b = self.operands.two(x, y)
+        dtype = self._result_dtype(backend, True, a, b)
+        if a.dtype == b.dtype == backend.dtypes[working := working_dtype(dtype)]:
+            scores = backend.map_batches(cosine, a, b)
+        else:
+            scores = backend.map_batches(partial(scores_in, working, cosine), a, b)
+            scores = backend.astype(scores, dtype) if dtype in HALF else scores
         if isinstance(rho, (int, float, np.number)):
             if not rho > 0:
                 raise ValueError(f"rho is a number of pairs, so it must be positive, not {rho}")
-            return scores * sqrt(rho)
-        backend = same_library(scores, rho)
-        return scores * backend.xp.sqrt(backend.astype(rho, backend.dtype_name(scores)))
+            scores = scores * sqrt(rho)
+        elif rho is not None:
+            backend = same_library(scores, rho)
+            scores = scores * backend.xp.sqrt(backend.astype(rho, backend.dtype_name(scores)))
+        result: ArrayT = scores
+        return result
 
-    def estimate_rho(self, z: Array) -> Array:
-        """How many bound pairs a bundle holds, from its length: (..., d) to (...)."""
-        return self._unary(self.model._estimate_rho, z, floating=True)
+    def estimate_rho(self, z: Vectors[ArrayT]) -> ArrayT:
+        """How many bound pairs a bundle holds, judged by its length.
+
+        Parameters
+        ----------
+        z : array of shape (..., d)
+
+        Returns
+        -------
+        real array of shape (...)
+
+        Examples
+        --------
+        >>> space = vsa.Space("hlb", 1024, seed=0)
+        >>> round(float(space.estimate_rho(space.bind_bundle(space.random(5), space.random(5)))))
+        5
+        """
+        return self._unary(self.model.estimate_rho, z, floating=True)
 
     # Dispatch
 
-    def bind_bundle_rows(self, values: Array | Rows, keys: Array) -> Array:
-        """`bind_bundle` that reads the values in their table, if they need no conversion."""
-        table, backend = stored(values), backend_of(keys)
-        is_native = table.dtype == keys.dtype and backend.dtype_name(keys) in self._native
-        if not is_native or backend.lazy or backend is not backend_of(table):
-            return self.bind_bundle(gathered(values), keys)
-        broadcast_shape(values.shape, keys.shape)
-        return self.model.bind_bundle(values, keys)
-
     def _binary(
-        self, function: Binary, x: Array, y: Array, floating: bool = False, sums: bool = False
-    ) -> Array:
-        backend, x, y = self.operands.two(x, y)
-        if backend.lazy:
-            function = partial(backend.map_batches, function, sums=sums)
-        name = backend.dtype_names.get(x.dtype)
-        if x.dtype == y.dtype and name in self._native and not (floating and name in INTEGER):
-            return function(x, y)
-        dtype = self._result_dtype(backend, floating, x, y)
-        if dtype in HALF and function is not cosine and backend.mutable:
-            return in_float32(function, x, y, dtype, sums)
-        working = working_dtype(dtype)
-        result = function(backend.astype(x, working), backend.astype(y, working))
-        return backend.astype(result, dtype) if dtype in HALF else result
+        self,
+        function: Binary,
+        x: Vectors[ArrayT],
+        y: Vectors[ArrayT],
+        floating: bool = False,
+        sums: bool = False,
+    ) -> ArrayT:
+        backend, a, b = self.operands.two(x, y)
+        name = backend.dtype_names.get(a.dtype)
+        if a.dtype != b.dtype or name not in self.operands.native or (floating and name in INTEGER):
+            dtype = self._result_dtype(backend, floating, a, b)
+            if dtype in HALF:
+                wide = backend.map_batches(
+                    partial(in_float32, function, dtype, sums), a, b, sums=sums
+                )
+                return cast(ArrayT, backend.astype(wide, dtype))
+            a, b = backend.astype(a, dtype), backend.astype(b, dtype)
+        result: ArrayT = backend.map_batches(function, a, b, sums=sums)
+        return result
 
-    def _unary(self, function: Callable[[Array], Array], x: Array, floating: bool = False) -> Array:
-        backend, x = self.operands.one(x)
-        name = backend.dtype_names.get(x.dtype)
-        if name in self._native and not (floating and name in INTEGER):
-            return backend.run(function, x)
-        dtype = self._result_dtype(backend, floating, x)
-        result = backend.run(function, backend.astype(x, working_dtype(dtype)))
+    def _unary(
+        self, function: Callable[[Array], Array], x: Vectors[ArrayT], floating: bool = False
+    ) -> ArrayT:
+        backend, array = self.operands.one(x)
+        dtype = backend.dtype_names.get(array.dtype)
+        if dtype not in self.operands.native or (floating and dtype in INTEGER):
+            dtype = self._result_dtype(backend, floating, array)
+            array = backend.astype(array, working_dtype(dtype))
+        result: ArrayT = backend.run(function, array)
         return backend.astype(result, dtype) if dtype in HALF else result
 
     def _result_dtype(self, backend: Backend, floating: bool, *arrays: Array) -> str:
         dtype = self.operands.common_dtype(backend, *arrays)
         return "float32" if floating and dtype in INTEGER else dtype
 
-    def _create(self, make: Callable[..., HostArray], *args: Any) -> Array:
-        arguments = self.model, self._dtype_name, *args
-        return self._backend.constant(make, arguments, self.device, self.dtype)
-
-    def _create_lazily(self, rows: Array, make: Callable[..., HostArray], *args: Any) -> Array:
-        """Vectors that workers make, from their positions or names."""
-        make = partial(make, self.model, self._dtype_name, *args)
-        return self._backend.map_batches(make, rows, whole=0)
+    def _generate(
+        self, make: Callable[..., HostArray], args: tuple[Any, ...], items: Sequence[Any]
+    ) -> Array:
+        arguments = self.model, self.operands.dtype, *args
+        return self.operands.backend.generate(make, arguments, items, self.device, self.dtype)
 
 
 def as_name(name: object) -> Name:

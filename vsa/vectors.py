@@ -29,12 +29,7 @@ class Stream:
             self.position = max(self.position, position)
 
 
-def streamed(model: Model, dtype: str, seed: int, stream: str, first: int, n: int) -> HostArray:
-    """`n` vectors of a stream, from the position `first` on."""
-    return streamed_at(model, dtype, seed, stream, range(first, first + n))
-
-
-def streamed_at(
+def streamed(
     model: Model, dtype: str, seed: int, stream: str, positions: HostArray | range
 ) -> HostArray:
     def sources(start: int, stop: int) -> HostArray:

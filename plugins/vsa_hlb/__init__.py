@@ -62,6 +62,9 @@ class Hadamard(HLB):
     def bind(self, x: Array, key: Array) -> Array:
         return kernels.dyadic_convolve(x, key)
 
+    def bind_bundle(self, x: Array, key: Array) -> Array:
+        return kernels.dyadic_convolve(x, key, sums=True)
+
     def adjoint(self, z: Array, key: Array) -> Array:
         return self.bind(z, key)
 

@@ -42,6 +42,9 @@ class HRR(ElementwiseModel):
     def bind(self, x: Array, key: Array) -> Array:
         return kernels.circular_convolve(x, key)
 
+    def bind_bundle(self, x: Array, key: Array) -> Array:
+        return kernels.circular_convolve(x, key, sums=True)
+
     def adjoint(self, z: Array, key: Array) -> Array:
         return kernels.circular_correlate(z, key)
 

@@ -55,11 +55,27 @@ def test_an_absurd_size_is_refused_and_changes_nothing(make):
     close(space.random(1), vsa.Space("map-b", 64, seed=0).random(1), 0)
 
 
-@pytest.mark.parametrize("odd", [np.ma.masked_array(np.eye(4)), np.eye(4, dtype=">f4")])
-def test_arrays_that_are_not_plain_are_refused(odd):
+def test_arrays_that_are_not_plain_are_refused():
     for function in (vsa.fwht, vsa.Space("hrr", 4).permute):
         with pytest.raises(TypeError, match="convert"):
-            function(odd)
+            function(np.ma.masked_array(np.eye(4)))
+
+
+@pytest.mark.parametrize("dtype", [">f4", ">f8", ">i4"])
+def test_big_endian_arrays(dtype):
+    space, x = vsa.Space("hrr", 4), np.arange(16).reshape(4, 4).astype(dtype)
+    for function in (
+        vsa.fwht,
+        lambda x: vsa.ifwht(x, axis=(0, 1)),
+        vsa.Rotation(4),
+        space.permute,
+        space.normalize,
+        space.bundle,
+        lambda x: space.bind(x, x),
+        lambda x: space.similarity(x[:, None], x),
+        lambda x: vsa.Codebook(space, vectors=x).search(x, 2).scores,
+    ):
+        close(function(x), function(x.astype(dtype[1:])), 0)
 
 
 def test_output_to_a_pipe_that_is_not_utf_8():

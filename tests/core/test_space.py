@@ -136,7 +136,8 @@ def test_bad_settings(arguments, error, message):
 
 
 def test_missing_backend_gives_the_install_command(monkeypatch):
-    monkeypatch.setattr(vsa.backends, "is_installed", lambda name: name == "numpy")
+    monkeypatch.setattr(vsa.backends, "find_spec", lambda name: None)
+    monkeypatch.setattr(vsa.backends, "_loaded", {})
     with pytest.raises(ImportError, match=r"Installed: numpy\..*pip install torch"):
         vsa.Space("hlb", 4, backend="torch")
 

@@ -90,8 +90,8 @@ def test_out(name, rng):
 
 
 def test_refusals(backend):
-    with pytest.raises(ValueError, match="512 or 1024"):
-        backend.call(vsa.fwht, backend.array(np.ones(1000)))
+    with pytest.raises(ValueError, match="1000 or 1008"):
+        backend.call(vsa.fwht, backend.array(np.ones(1002)))
     with pytest.raises(ValueError, match="axis 2"):
         backend.call(vsa.fwht, backend.array(np.ones(4)), 2)
     with pytest.raises(ValueError, match="ortho"):

@@ -6,7 +6,7 @@ from scipy.linalg import hadamard
 from support import close, host
 
 from vsa.kernels import sparse_sums
-from vsa.kernels.projection import Finish, spin
+from vsa.kernels.projection import Finish, project
 from vsa.kernels.sparse_sums import Terms, sum_products
 
 SIZES = [0, 3, 0, 0, 40, 1, *[2] * 35, 0]
@@ -51,7 +51,7 @@ def test_a_product_that_neither_commutes_nor_associates(block, factors, rng, mon
 
 @pytest.mark.parametrize("is_complex", [False, True])
 @pytest.mark.parametrize("has_phases", [False, True])
-def test_spin_against_dense_matrices(backend, is_complex, has_phases, rng):
+def test_projection_against_dense_matrices(backend, is_complex, has_phases, rng):
     dim, n = 75, 32
     columns = 2 * dim if is_complex and not has_phases else dim
     diagonals = rng.choice([-1, 1], (3, -(-columns // n), n)) / 5
@@ -66,5 +66,5 @@ def test_spin_against_dense_matrices(backend, is_complex, has_phases, rng):
     else:
         expected = np.ascontiguousarray(y).view(complex) if is_complex else y
     finish = Finish(dim, is_complex, backend.array(phases) if has_phases else None, 2.0)
-    found = backend.call(spin, backend.array(rows), backend.array(diagonals), finish=finish)
+    found = backend.call(project, backend.array(rows), backend.array(diagonals), finish=finish)
     close(found, expected)

@@ -52,7 +52,7 @@ def test_earlier_calls_change_nothing(monkeypatch):
 def test_a_new_token_costs_only_itself(eager, monkeypatch):
     encoder, plain = NGram(eager.space("hrr", 64), 2), NUMPY.space("hrr", 64)
     placed, tables, place = [], [], ngram.placed
-    monkeypatch.setattr(ngram, "placed", lambda *args: placed.append(args[1]) or place(*args))
+    monkeypatch.setattr(ngram, "placed", lambda x, **how: placed.append(x) or place(x, **how))
     for token in range(40):
         close(encoder([0, token]), by_definition(plain, [0, token], 2))
         tables.append(encoder._alphabet.tables[0])

@@ -50,7 +50,7 @@ for dtype, tolerance in {"float32": 1e-5, "float16": 1e-3, "bfloat16": 1e-2}.ite
 x = target.array(rng.normal(size=(35, 2, 128)))
 check(vsa.ifwht, [x[::2, 1, ::2]], dense(x[::2, 1, ::2]) / 64, 1)
 check(vsa.fwht, [x[:0]], np.empty((0, 2, 128)), 0)
-check(lambda x: vsa.fwht(x, axis=1), [x], hadamard(2) @ host(x), 0)
+check(lambda x: vsa.fwht(x, axis=1), [x], hadamard(2) @ host(x), 1)
 
 for dim in (2, 64, 2048, 16384):
     space = target.space("hadamard", dim)

@@ -89,7 +89,7 @@ def test_a_lower_matmul_precision_does_not_reach_us(target, rng):
     try:
         assert all(map(_rounds_products, ["cpu", "cuda"]))  # Not all hardware makes use of it.
         bound = space.bind(vectors, vectors)
-        transformed = hadamard._kronecker_transform(vectors, axis=1, scale=1.0)
+        transformed = hadamard.transform.declared.definition(vectors)
     finally:
         torch.set_float32_matmul_precision("highest")
     close(bound, Target("numpy").space("vtb", 1024).bind(x, x))

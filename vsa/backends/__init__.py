@@ -1,95 +1,85 @@
 """Every difference between the array libraries, and how to find the one in use."""
 
 import os
-import sys
+from functools import cache
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vsa.backends.base import Array, Backend, Device, DType, HostArray, Namespace
+from vsa.backends.base import (
+    Array,
+    ArrayT,
+    Backend,
+    Device,
+    DType,
+    HostArray,
+    Namespace,
+    Vectors,
+    untraceable,
+)
+from vsa.backends.numpy import NumPyBackend
+from vsa.extras import entry_points, install_command
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 __all__ = [
+    "HOST",
     "Array",
+    "ArrayT",
     "Backend",
     "DType",
     "Device",
     "HostArray",
+    "Vectors",
     "as_host_array",
     "available_backends",
     "backend_of",
     "find_backend",
     "get_backend",
+    "installed_backends",
     "namespace",
     "to_numpy",
 ]
 
-
-class _Library(NamedTuple):
-    module: str
-    array_class: str
-    package: str
-
-
-REFERENCE = "array-api-strict"
-_LIBRARIES = {
-    "numpy": _Library("numpy", "ndarray", "numpy"),
-    "torch": _Library("torch", "Tensor", "torch"),
-    "jax": _Library("jax", "Array", "jax"),
-    "cupy": _Library("cupy", "ndarray", "cupy-cuda12x"),
-    "dask": _Library("dask.array", "Array", "dask[array]"),
-    REFERENCE: _Library("array_api_strict._array_object", "Array", REFERENCE),
-}
-
+#: The backend of the arrays that kernels, files and random numbers work on.
+HOST: Backend = NumPyBackend("numpy")
 #: A lookup by type is 30 times cheaper than `array_namespace`, and `torch.compile` can trace it.
-BY_TYPE: dict[type, Backend] = {}
+BY_TYPE: dict[type, Backend] = {np.ndarray: HOST}
 
-
-def is_installed(name: str) -> bool:
-    return find_spec(_LIBRARIES[name].module.partition(".")[0]) is not None
+_loaded = {HOST.name: HOST}
 
 
 def available_backends() -> list[str]:
-    """The names of the backends that can do everything here. CuPy counts only with a GPU."""
-    installed = [name for name in ("numpy", "torch", "jax", "cupy") if is_installed(name)]
-    return [name for name in installed if name != "cupy" or _load(name).devices()]
+    """The names of the backends that can do everything on this machine.
+
+    It imports their libraries to ask. CuPy counts only with a GPU.
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> vsa.available_backends()[0]
+    'numpy'
+    """
+    backends = map(get_backend, installed_backends())
+    return [backend.name for backend in backends if backend.general and backend.devices()]
+
+
+def installed_backends() -> list[str]:
+    """The names of the registered backends whose libraries are installed."""
+    return [HOST.name, *(name for name in _registered() if find_spec(_module(name)))]
 
 
 def get_backend(name: str | None = None) -> Backend:
     """The named backend, else the one in `VSA_BACKEND`, else NumPy."""
     origin = "" if name is not None else " (from VSA_BACKEND)"
     if name is None:
-        name = os.environ.get("VSA_BACKEND") or "numpy"
-    if name in _LIBRARIES and is_installed(name):
-        return _load(name)
-    installed = f"Installed: {', '.join(available_backends())}."
-    if name in _LIBRARIES:
-        raise ImportError(
-            f"the {name} backend{origin} is not installed. {installed} "
-            f"Add it with: pip install {_LIBRARIES[name].package}"
-        )
-    commands = ", ".join(
-        f"pip install {_LIBRARIES[extra].package}" for extra in ("torch", "jax", "cupy")
-    )
-    raise ValueError(f"unknown backend {name!r}{origin}. {installed} To add one: {commands}")
-
-
-def _load(name: str) -> Backend:
-    # Import statements, because torch.compile cannot trace importlib.
-    backend: Backend
-    if name == "numpy":
-        from vsa.backends.numpy import BACKEND as backend
-    elif name == "torch":
-        from vsa.backends.torch import BACKEND as backend
-    elif name == "jax":
-        from vsa.backends.jax import BACKEND as backend
-    elif name == "cupy":
-        from vsa.backends.cupy import BACKEND as backend
-    elif name == "dask":
-        from vsa.backends.dask import BACKEND as backend
-    else:
-        from vsa.backends.strict import BACKEND as backend
-    return backend
+        name = os.environ.get("VSA_BACKEND") or HOST.name
+    return _loaded[_load(name, origin)]
 
 
 def find_backend(x: object) -> Backend | None:
@@ -97,19 +87,12 @@ def find_backend(x: object) -> Backend | None:
     backend = BY_TYPE.get(type(x))
     if backend is not None:
         return backend
-    if type(x) in (str, int, float, list, tuple):  # The usual non-arrays need no search.
+    if type(x) in (str, int, float, list, tuple, range, dict):  # The usual ones need no search.
         return None
     if isinstance(x, np.generic):  # NumPy gives scalars where others give 0-d arrays.
-        return _load("numpy")
-    if isinstance(x, (np.matrix, np.ma.MaskedArray)):  # Their arithmetic is not an array's.
-        raise TypeError(f"a {type(x).__name__} is not a plain array; convert it, and fill any gaps")
-    for name, library in _LIBRARIES.items():
-        # A library that was never imported has made no arrays.
-        module = sys.modules.get(library.module)
-        if module is not None and isinstance(x, getattr(module, library.array_class)):
-            backend = BY_TYPE[type(x)] = _load(name)
-            return backend
-    return None
+        return HOST
+    name = _owner(type(x))
+    return None if name is None else _loaded[name]
 
 
 def backend_of(x: Array) -> Backend:
@@ -121,14 +104,41 @@ def backend_of(x: Array) -> Backend:
 
 
 def namespace(x: Array) -> Namespace:
-    """The Array API namespace of `x`: what a model writes its mathematics with."""
+    """The Array API namespace of an array: what a model writes its mathematics with.
+
+    Parameters
+    ----------
+    x : array of any backend
+
+    Returns
+    -------
+    module
+
+    Examples
+    --------
+    >>> x = np.arange(3)
+    >>> vsa.namespace(x).flip(x).tolist()
+    [2, 1, 0]
+    """
     return backend_of(x).xp
 
 
 def to_numpy(x: Array) -> HostArray:
-    """Any backend's array as a NumPy array, which may share its memory.
+    """Any backend's array as a NumPy array.
 
-    bfloat16, which NumPy lacks, becomes float32.
+    Parameters
+    ----------
+    x : array of any backend and shape
+
+    Returns
+    -------
+    numpy.ndarray
+        It may share its memory with `x`. bfloat16, which NumPy lacks, becomes float32.
+
+    Examples
+    --------
+    >>> vsa.to_numpy(vsa.Space("hlb", 8, backend="torch")["cat"]).dtype
+    dtype('float32')
     """
     return backend_of(x).to_numpy(x)
 
@@ -136,3 +146,47 @@ def to_numpy(x: Array) -> HostArray:
 def as_host_array(values: object) -> HostArray:
     """`to_numpy` for any backend's array, and `numpy.asarray` for anything else."""
     return to_numpy(values) if find_backend(values) else np.asarray(values)
+
+
+def _module(name: str) -> str:
+    return name.replace("-", "_")
+
+
+@cache
+def _registered() -> dict[str, "EntryPoint"]:
+    found = entry_points("vsa.backends")
+    return {name: found[name][0] for name in reversed(found) if name != HOST.name}
+
+
+@untraceable
+def _load(name: str, origin: str = "") -> str:
+    if name in _loaded:
+        return name
+    if name not in installed_backends():
+        installed = f"Installed: {', '.join(installed_backends())}."
+        if name not in _registered():
+            missing = [other for other in _registered() if other not in installed_backends()]
+            more = f" To add one: {', '.join(map(install_command, missing))}" if missing else ""
+            raise ValueError(f"unknown backend {name!r}{origin}. {installed}{more}")
+        raise ImportError(
+            f"the {name} backend{origin} is not installed. {installed} "
+            f"Add it with: {install_command(name)}"
+        )
+    backend = _loaded.setdefault(name, _registered()[name].load()(name))
+    BY_TYPE.update(dict.fromkeys(backend.array_types, backend))
+    return name
+
+
+@untraceable
+def _owner(kind: type) -> str | None:
+    """The backend of a type of array. Only one that is named for the type's package is loaded."""
+    if issubclass(kind, (np.matrix, np.ma.MaskedArray)):  # Their arithmetic is not an array's.
+        raise TypeError(f"a {kind.__name__} is not a plain array; convert it, and fill any gaps")
+    packages = {base.__module__.partition(".")[0] for base in kind.__mro__} - {"builtins"}
+    for name in [HOST.name, *_registered()] if packages else []:
+        if any(package.startswith(_module(name)) for package in packages):
+            backend = _loaded[_load(name)]
+            if issubclass(kind, backend.array_types):
+                BY_TYPE[kind] = backend
+                return name
+    return None

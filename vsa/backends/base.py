@@ -1,21 +1,46 @@
 """What vsa needs from an array library beyond the Array API standard."""
 
-import ctypes
 import operator
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
-# The standard publishes no static types, so arrays, dtypes and devices are opaque to mypy.
+if TYPE_CHECKING:
+    import typing_extensions
+
+    from vsa.runtime.primitive import Primitive
+
+
+class Shaped(Protocol):
+    """What the arrays of all libraries share."""
+
+    @property
+    def shape(self) -> Any: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def dtype(self) -> Any: ...
+
+
+if TYPE_CHECKING:
+    #: The type of an argument, which the result then has.
+    ArrayT = typing_extensions.TypeVar("ArrayT", bound=Shaped, default=Any)
+else:
+    ArrayT = TypeVar("ArrayT", bound=Shaped)
+
+#: An array, or a list of vectors or of numbers.
+Vectors: TypeAlias = ArrayT | list[Any] | tuple[Any, ...]
+#: An array whose library is known only at run time.
 Array: TypeAlias = Any
 DType: TypeAlias = Any
 Device: TypeAlias = Any
 Namespace: TypeAlias = Any
 HostArray: TypeAlias = npt.NDArray[Any]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 HALF = ("float16", "bfloat16")
 WIDE = ("float32", "float64")
@@ -23,6 +48,8 @@ REAL = (*WIDE, *HALF)
 COMPLEX = ("complex64", "complex128")
 SIGNED = ("int8", "int16", "int32", "int64")
 INTEGER = (*SIGNED, "uint8", "uint16", "uint32", "uint64")
+#: NumPy has no bfloat16, so a host view of one has this dtype.
+BFLOAT16_BITS = np.dtype([("bfloat16", np.uint16)])
 
 
 def precision_of(dtype: str) -> str:
@@ -30,10 +57,58 @@ def precision_of(dtype: str) -> str:
     return "float64" if dtype in ("float64", "complex128") else "float32"
 
 
-class Backend(ABC):
-    """One array library. The defaults use nothing but the standard."""
+def host_dtype_name(dtype: np.dtype[Any]) -> str | None:
+    return "bfloat16" if dtype == BFLOAT16_BITS else dtype.name
 
-    name: str
+
+def untraceable(function: _Function) -> _Function:
+    """Have a compiler call a function of constants while it traces, and keep only the result."""
+    # What `torch.compiler.assume_constant_result` does, without importing Torch.
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+class Composite:
+    """An operand of a primitive that is made of arrays. It has a `shape` and a `dtype` too."""
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        raise NotImplementedError
+
+    def on_host(self, *views: HostArray) -> Self:
+        """The same operand, made of NumPy views of its arrays."""
+        raise NotImplementedError
+
+
+class Backend:
+    """One array library. The defaults use nothing but the Array API standard.
+
+    A subclass sets `xp` and `array_types`, and is registered under the entry-point group
+    `vsa.backends`, by the name of the library's package.
+
+    Parameters
+    ----------
+    name : str
+        The entry point's name.
+    dtypes_of : module, optional
+        Where the dtypes are, if not in `xp`.
+
+    Examples
+    --------
+    >>> import array_api_strict
+    >>> class Strict(vsa.Backend):
+    ...     xp = array_api_strict
+    ...     array_types = (type(xp.zeros(0)),)
+    """
+
+    #: The library's Array API namespace.
+    xp: Namespace
+    #: The classes of its arrays.
+    array_types: tuple[type, ...]
+    #: Whether it can do everything, and so is among `vsa.available_backends()`.
+    general = True
+    #: Whether its arrays are their own host views.
+    is_host = False
     #: Whether arrays can be assigned to.
     mutable = True
     #: Whether each operation already uses every core, so that our threads would only compete.
@@ -43,8 +118,8 @@ class Backend(ABC):
     #: Whether arrays are recipes for chunks, which work must reach through `map_batches`.
     lazy = False
 
-    def __init__(self, xp: Namespace) -> None:
-        self.xp = xp
+    def __init__(self, name: str, dtypes_of: Namespace = None) -> None:
+        self.name, xp = name, dtypes_of or self.xp
         self.multiply: Callable[[Array, Array], Array] = operator.mul
         kinds = {n: getattr(xp, n) for n in (*REAL, *COMPLEX, *INTEGER) if hasattr(xp, n)}
         # Libraries in NumPy's mould name a scalar type, which is not what `array.dtype` gives.
@@ -52,6 +127,17 @@ class Backend(ABC):
             name: np.dtype(kind) if isinstance(kind, type) else kind for name, kind in kinds.items()
         }
         self.dtype_names: dict[DType, str] = {dtype: name for name, dtype in self.dtypes.items()}
+
+    def with_other(self, other: "Backend") -> "Backend":
+        """The backend of a result from arrays of both, or an error that names each."""
+        if other is self or (self.lazy and other.is_host):
+            return self
+        if other.lazy and self.is_host:
+            return other
+        raise TypeError(
+            f"cannot combine a {self.name} array with a {other.name} array; "
+            "convert one, for instance with space.asarray"
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         from vsa.backends import get_backend
@@ -94,7 +180,7 @@ class Backend(ABC):
         """The device for a name such as "cuda:0". `None` means the library's default."""
         if name not in (None, "cpu"):
             raise self.unknown_device(name)
-        return "cpu"
+        return None
 
     def device_name(self, device: Device) -> str | None:
         """The name that `device` takes back."""
@@ -116,15 +202,30 @@ class Backend(ABC):
         """`array` in this library. It may share memory with `array`."""
         return self.xp.asarray(array, dtype=dtype, device=device)
 
-    @abstractmethod
     def to_numpy(self, x: Array) -> HostArray:
         """`x` on the host, with bfloat16 widened to float32. It may share memory with `x`."""
+        return np.from_dlpack(x)
+
+    def native(self, x: Array) -> Array:
+        """`x` in this machine's byte order."""
+        return x
 
     def constant(
         self, make: Callable[..., HostArray], args: tuple[Any, ...], device: Device, dtype: DType
     ) -> Array:
         """`make(*args)` on a device. Tracers see only the result, so `make` must be pure."""
         return self.from_numpy(make(*args), device, dtype)
+
+    def generate(
+        self,
+        make: Callable[..., HostArray],
+        args: tuple[Any, ...],
+        items: Sequence[Any],
+        device: Device,
+        dtype: DType,
+    ) -> Array:
+        """`make(*args, items)`, which has a row for each item and can be made in parts."""
+        return self.constant(make, (*args, items), device, dtype)
 
     def keeps_constants(self, like: Array) -> bool:
         """Whether constants for `like` are worth keeping on its device, and safe to keep."""
@@ -153,6 +254,10 @@ class Backend(ABC):
         """A CPU kernel's result as an array like the one that it was given."""
         return self.from_numpy(result, self.device_of(like))
 
+    def on_cpu(self, x: Array) -> bool:
+        """Whether work on `x` runs on the CPU, where blocks should fit the caches."""
+        return True
+
     def on_cuda(self, *arrays: Array) -> bool:
         """Whether the arrays are plain, and on one CUDA device, so that a kernel can serve them."""
         return False
@@ -169,21 +274,34 @@ class Backend(ABC):
         """The values of `x` in a form through which `x` cannot be changed."""
         return self.snapshot(x)
 
-    def mark_written(self, x: Array) -> None:  # noqa: B027
+    def mark_written(self, x: Array) -> None:
         """Tell the library that `x` was changed through a host view."""
 
     # Execution
+
+    def apply(
+        self, primitive: "Primitive", operands: Sequence[Any], options: dict[str, Any]
+    ) -> Any:
+        """Run a primitive that no kernel has taken as it stands."""
+        if primitive.in_numpy:
+            return primitive.definition(*operands, **options)
+        return self.run(primitive.definition, *operands, **options)
 
     def run(self, function: Callable[..., Array], *arrays: Array, **static: Hashable) -> Array:
         """Call a pure function, as one fused operation where the library can."""
         return function(*arrays, **static)
 
     def map_batches(
-        self, function: Callable[..., Array], *arrays: Array, whole: int = 1, sums: bool = False
-    ) -> Array:
+        self,
+        function: Callable[..., Any],
+        *arrays: Array,
+        whole: int | Sequence[int] = 1,
+        sums: bool = False,
+    ) -> Any:
         """Call a function that takes the last `whole` axes whole, and broadcasts over the others.
 
-        If it `sums`, it adds over the last of those others.
+        `whole` may differ by array, and the function may give a tuple of arrays. If it `sums`, it
+        adds over the last of the other axes.
         """
         return function(*arrays)
 
@@ -193,12 +311,11 @@ class Backend(ABC):
             total = step(total, *(x[i, ...] for x in arrays))
         return total
 
-    def run_self_adjoint(self, function: Callable[[Array], Array], x: Array) -> Array | None:
-        """Apply a symmetric linear map to the values of `x`, with itself as its gradient.
-
-        Gives `None` where that has no advantage over differentiating the portable definition.
-        """
-        return None
+    def best_of_shards(
+        self, rank: Callable[..., Any], queries: Array, items: Array, k: int, dtype: DType
+    ) -> tuple[Array, Array]:
+        """For a lazy backend, the k best of what `rank(queries, shard)` finds in each shard."""
+        raise NotImplementedError
 
     def tracers(self) -> dict[str, Callable[[Callable[..., Array]], Callable[..., Array]]]:
         """The library's function transformations that map over, or keep, the first axis."""
@@ -216,6 +333,17 @@ class Backend(ABC):
 
     def nonzero_or_one(self, x: Array) -> Array:
         return self.xp.where(x == 0, 1.0, x)
+
+    def without_gradient(self, x: Array) -> Array:
+        return x
+
+    def cumulative_max(self, x: Array) -> Array:
+        """The largest value so far along the last axis."""
+        xp, step = self.xp, 1
+        while step < x.shape[-1]:
+            x = xp.maximum(x, xp.concat([x[..., :step], x[..., :-step]], axis=-1))
+            step *= 2
+        return x
 
     def conjugate(self, x: Array) -> Array:
         return self.xp.conj(x)
@@ -242,19 +370,9 @@ class Backend(ABC):
         return self.xp.linalg.vector_norm(x, axis=-1)
 
     def top_k(self, scores: Array, k: int) -> tuple[Array, Array]:
-        """The k largest along the last axis, best first, and their positions."""
-        order = self.xp.argsort(-scores, axis=-1, stable=True)[..., :k]
+        """The k largest along the last axis, and their positions. Of equals the earlier wins."""
+        if k == 1:
+            order = self.xp.argmax(scores, axis=-1, keepdims=True)
+        else:
+            order = self.xp.argsort(-scores, axis=-1, stable=True)[..., :k]
         return self.xp.take_along_axis(scores, order, axis=-1), order
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> HostArray:
-    """An uninitialised array that starts on a cache line, as SIMD stores and JAX want."""
-    size = dtype.itemsize
-    for extent in shape:
-        size *= extent
-    if size < 16384:  # Finding the address would cost more than the alignment saves.
-        return np.empty(shape, dtype)
-    raw = np.empty(size + 64, np.uint8)
-    return np.ndarray(
-        shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % 64
-    )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import array_api_compat.cupy as xp
+import array_api_compat.cupy
 import cupy
 import numpy as np
 
@@ -11,7 +11,8 @@ from vsa.backends.base import Array, Backend, Device, DType, HostArray
 
 
 class CuPyBackend(Backend):
-    name = "cupy"
+    xp = array_api_compat.cupy
+    array_types = (cupy.ndarray,)
 
     def devices(self) -> list[str]:
         count = cupy.cuda.runtime.getDeviceCount() if cupy.is_available() else 0
@@ -45,6 +46,9 @@ class CuPyBackend(Backend):
     def keeps_constants(self, like: Array) -> bool:
         return True
 
+    def on_cpu(self, x: Array) -> bool:
+        return False
+
     def on_cuda(self, *arrays: Array) -> bool:
         # Torch cannot view negative strides.
         return all(x.device == arrays[0].device and min(x.strides, default=0) >= 0 for x in arrays)
@@ -65,6 +69,3 @@ class CuPyBackend(Backend):
 
     def clip(self, x: Array, low: float | None, high: float | None) -> Array:
         return x.clip(low, high)
-
-
-BACKEND = CuPyBackend(xp)

@@ -1,14 +1,44 @@
 """NumPy."""
 
-import array_api_compat.numpy as xp
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
-from vsa.backends.base import Array, Backend, Device, DType, HostArray
+from vsa.backends.base import Array, Backend, Device, DType, HostArray, Namespace
+
+if TYPE_CHECKING:
+    from vsa.runtime.primitive import Primitive
 
 
 class NumPyBackend(Backend):
-    name = "numpy"
+    array_types = (np.ndarray,)
+    is_host = True
     threaded = False
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, dtypes_of=np)
+
+    @cached_property
+    def xp(self) -> Namespace:
+        import array_api_compat.numpy  # It loads all of NumPy, which takes longer than vsa does.
+
+        return array_api_compat.numpy
+
+    def device(self, name: Device | None) -> Device:
+        return super().device(name) or "cpu"
+
+    def native(self, x: Array) -> Array:
+        return x if x.dtype.isnative else x.astype(x.dtype.newbyteorder("="))
+
+    def apply(
+        self, primitive: "Primitive", operands: Sequence[Any], options: dict[str, Any]
+    ) -> Any:
+        for x in operands:
+            if not x.dtype.isnative:
+                return primitive.call(*map(self.native, operands), **options)
+        return primitive.definition(*operands, **options)
 
     def from_numpy(self, array: HostArray, device: Device = None, dtype: DType = None) -> Array:
         return np.asarray(array, dtype)
@@ -30,6 +60,9 @@ class NumPyBackend(Backend):
         view.flags.writeable = False
         return view
 
+    def cumulative_max(self, x: Array) -> Array:
+        return np.maximum.accumulate(x, axis=-1)
+
     def real_parts(self, x: Array) -> Array:
         return np.ascontiguousarray(x).view(x.real.dtype)
 
@@ -49,8 +82,4 @@ class NumPyBackend(Backend):
         return x.clip(low, high)
 
     def length(self, x: Array) -> Array:
-        with np.errstate(over="ignore", invalid="ignore"):  # The caller scales and tries again.
-            return np.sqrt(np.vecdot(x, x).real)
-
-
-BACKEND = NumPyBackend(xp)
+        return np.sqrt(np.vecdot(x, x).real)

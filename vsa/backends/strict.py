@@ -7,7 +7,9 @@ from vsa.backends.base import Array, Backend, Device, HostArray
 
 
 class StrictBackend(Backend):
-    name = "array-api-strict"
+    xp = xp
+    array_types = (type(xp.zeros(0)),)
+    general = False
 
     def devices(self) -> list[str]:
         return ["CPU_DEVICE", "device1"]
@@ -22,6 +24,3 @@ class StrictBackend(Backend):
 
     def to_numpy(self, x: Array) -> HostArray:
         return np.from_dlpack(x.to_device(xp.Device("CPU_DEVICE")))
-
-
-BACKEND = StrictBackend(xp)

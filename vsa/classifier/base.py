@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from vsa.backends import HostArray, find_backend, to_numpy
+from vsa.backends import HOST, HostArray, find_backend, to_numpy
 from vsa.backends.base import COMPLEX
 from vsa.classifier.encoding import Encoding, as_real, picked
 from vsa.classifier.scaling import Ranges, dense
@@ -95,7 +95,7 @@ class EncodingEstimator(BaseEstimator):  # type: ignore[misc]
         model = load_model(self.model)
         usual = model.nearest_dims(width // 2 if model.dtypes[0] in COMPLEX else width)[1]
         dim = usual if self.dim is None else self.dim
-        return Space(self.model, dim, backend="numpy", seed=self._seed)
+        return Space(self.model, dim, backend=HOST.name, seed=self._seed)
 
     # Input
 

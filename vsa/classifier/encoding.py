@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vsa.arrays import nonzero_or_one, rescale
+from vsa.arrays import nonzero_or_one
 from vsa.backends import HostArray, backend_of, to_numpy
 from vsa.classifier.scaling import Ranges, dense
 from vsa.encoders import Encoder
+from vsa.kernels.similarity import rescale
 
 # A block and its copy stay in L3.
 _BLOCK_ELEMENTS = 1 << 21

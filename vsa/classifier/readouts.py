@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from vsa.arrays import nonzero_or_one, rescale
+from vsa.arrays import nonzero_or_one
 from vsa.backends import HostArray
 from vsa.classifier.calibration import best_sharpness
 from vsa.classifier.least_squares import LeastSquares, check_size, spread_out
+from vsa.kernels.similarity import rescale
 
 #: Rows, labels and masses.
 Batch = tuple[HostArray, HostArray, HostArray]

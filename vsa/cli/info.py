@@ -7,7 +7,7 @@ from typing import Any
 from vsa.backends import available_backends, get_backend
 from vsa.cli.output import AsJson, print_json, print_table
 from vsa.registry import all_plugins
-from vsa.runtime.dispatch import describe_kernels
+from vsa.runtime.primitive import kernel_choice
 from vsa.runtime.threads import get_num_threads
 
 
@@ -36,7 +36,7 @@ def info(as_json: AsJson = False) -> None:
         }
         for name in available_backends()
     ]
-    kernels = {**describe_kernels(), "threads": get_num_threads()}
+    kernels = {**_kernels(), "threads": get_num_threads()}
     if as_json:
         found = {"models": models, "problems": problems, "backends": backends, "kernels": kernels}
         print_json({"version": version("vsa"), **found})
@@ -47,3 +47,18 @@ def info(as_json: AsJson = False) -> None:
     rows = [[found["name"], found["version"], ", ".join(found["devices"])] for found in backends]
     print_table("Backends", ["backend", "version", "devices"], rows)
     print_table("Kernels", ["for", "in use"], list(kernels.items()))
+
+
+def _kernels() -> dict[str, str]:
+    """What runs the primitives, for each kind of device."""
+    cpu, search = "portable", "matrix products"
+    if kernel_choice() != "portable":
+        from vsa.memory.index.cpu.panels import BYTE_PRODUCTS
+        from vsa.runtime.cpu.compiler import VECTOR_BYTES
+
+        cpu = f"Numba, {8 * VECTOR_BYTES}-bit vectors"
+        search = f"8-bit screening with {BYTE_PRODUCTS}" if BYTE_PRODUCTS else search
+    gpu = (
+        "Triton for the Hadamard transform and binding" if kernel_choice() == "cuda" else "portable"
+    )
+    return {"cpu": cpu, "cpu search": search, "gpu": gpu}

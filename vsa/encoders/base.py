@@ -16,7 +16,7 @@ from vsa.elementwise import ElementwiseModel
 from vsa.memory.codebook import Codebook
 from vsa.operands import working_dtype
 from vsa.random.draws import Draws, named_sources
-from vsa.runtime.host import on_host
+from vsa.runtime.primitive import primitive
 from vsa.space import Space
 
 T = TypeVar("T")
@@ -101,16 +101,16 @@ class Encoder(ABC):
         if not isinstance(self.space, Space):
             raise TypeError(f"an encoder's first argument is a vsa.Space, not {self.space!r}")
         if self.space.operands.backend.lazy:
-            raise ValueError("an encoder cannot be sharded; a NumPy space's takes Dask arrays")
+            raise ValueError("an encoder cannot be sharded; a NumPy space's takes lazy arrays")
 
     @abstractmethod
     def __call__(self, data: Any) -> Array:
         """The vectors of the data, on the space's backend and device."""
 
     def _lazily(self, data: Array, whole: int) -> Array:
-        """The encoder mapped over a Dask array, whose last `whole` axes make one datum."""
-        if self.space.backend != "numpy":
-            raise TypeError(f"Dask arrays are encoded in a NumPy space, not in {self.space!r}")
+        """The encoder mapped over a lazy array, whose last `whole` axes make one datum."""
+        if not self.space.operands.backend.is_host:
+            raise TypeError(f"lazy arrays are encoded in a NumPy space, not in {self.space!r}")
         return backend_of(data).map_batches(self, data, whole=whole)
 
     def __repr__(self) -> str:
@@ -194,7 +194,7 @@ class Encoder(ABC):
 
 
 class NumberEncoder(Encoder):
-    """An encoder of arrays of numbers, which maps itself over the chunks of a Dask array."""
+    """An encoder of arrays of numbers, which maps itself over the chunks of a lazy array."""
 
     @property
     def _axes(self) -> int:
@@ -247,5 +247,10 @@ def from_domain(space: Space, x: Array) -> Array:
     """The way back from `to_domain`."""
     model = space.model
     if isinstance(model, ElementwiseModel) and model.transforms:
-        x = on_host(model.inverse_transform, x)
+        x = _inverse_transform(x, model=model)
     return backend_of(x).astype(x, space.operands.dtype) if space.operands.dtype in HALF else x
+
+
+@primitive("(_)->(_)", in_numpy=True)
+def _inverse_transform(spectra: Array, *, model: ElementwiseModel) -> Array:
+    return model.inverse_transform(spectra)

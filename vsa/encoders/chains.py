@@ -11,7 +11,7 @@ from vsa.backends.base import HALF
 from vsa.elementwise import ElementwiseModel
 from vsa.encoders.base import from_domain, to_domain
 from vsa.kernels.sparse_sums import Terms, by_blocks, sum_products
-from vsa.runtime.host import on_host
+from vsa.runtime.primitive import primitive
 from vsa.runtime.rows import Rows, gathered
 from vsa.space import Space
 
@@ -46,7 +46,7 @@ def bundle_chains(
                 tables.append(vectors.table)
                 columns.append(to_numpy(vectors.indices)[numbers])
             else:
-                tables.append(placed(space, vectors, shift))
+                tables.append(placed(vectors, space=space, shift=shift))
                 columns.append(numbers)
         return _sums(space, tables, block._replace(rows=np.stack(columns, axis=1)))
 
@@ -65,14 +65,11 @@ def bundle_placed(space: Space, chains: Terms, tables: Sequence[Array]) -> Array
     return from_domain(space, sums)
 
 
-def placed(space: Space, vectors: Array | Rows, shift: int) -> Array:
+@primitive("(n)->(_)", in_numpy=True)
+def placed(vectors: Array | Rows, *, space: Space, shift: int) -> Array:
     """The vectors permuted, and ready to be multiplied."""
-
-    def prepare(*parts: Array) -> Array:
-        x = gathered(Rows(*parts)) if isinstance(vectors, Rows) else parts[0]
-        return to_domain(space, space.permute(x, shift) if shift else x)
-
-    return on_host(prepare, *(vectors if isinstance(vectors, Rows) else [vectors]))
+    x = gathered(vectors)
+    return to_domain(space, space.permute(x, shift) if shift else x)
 
 
 def _is_ready(space: Space, rows: Rows) -> bool:

@@ -122,7 +122,9 @@ class NGram(Encoder):
             if new:
                 with self.space.operands.backend.untraced():
                     vectors, shifts = self._vectors(new), range(self.n)[::-1]
-                    kept.extend(new, [placed(self.space, vectors, s) for s in shifts], capacity)
+                    kept.extend(
+                        new, [placed(vectors, space=self.space, shift=s) for s in shifts], capacity
+                    )
                 vars(self)["_alphabet"] = kept
         return kept
 

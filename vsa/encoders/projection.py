@@ -17,7 +17,7 @@ from vsa.encoders.base import (
 )
 from vsa.encoders.values import as_numbers, own_matrix
 from vsa.kernels.hadamard import nearest_powers_of_two
-from vsa.kernels.projection import Finish, spin
+from vsa.kernels.projection import Finish, project
 from vsa.operands import positive, vector_count, whole_number
 from vsa.space import Space
 
@@ -112,7 +112,7 @@ class Projection(NumberEncoder):
         batch = tuple(x.shape[:-1])
         rows = backend.xp.reshape(x, (prod(batch), self.features))
         if self.structured:
-            vectors = spin(rows, like, self._finish)
+            vectors = project(rows, like, self._finish)
         else:
             vectors = self._finish(backend.matmul(rows, like))
         vectors = backend.astype(vectors, "float32" if dtype in INTEGER else dtype)

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY
-from functools import partial
 from math import prod
 from operator import mul
 from typing import Any
 
 import numpy as np
 
-from vsa.arrays import is_integer
+from vsa.arrays import Binary, is_integer
 from vsa.backends import Array, HostArray, backend_of, find_backend, namespace
 from vsa.elementwise import ElementwiseModel
 from vsa.encoders.base import (
@@ -24,14 +23,13 @@ from vsa.encoders.base import (
 )
 from vsa.encoders.levels import DEFAULT_LEVELS, level_count, level_table
 from vsa.encoders.values import Scale, as_numbers, flagged
-from vsa.kernels.accumulate import multiply_accumulate
+from vsa.kernels.products import multiply_accumulate
 from vsa.kernels.sparse_sums import Terms, sum_products
 from vsa.memory.labels import as_names
 from vsa.model import Model
 from vsa.operands import is_single, vector_count, whole_number
 from vsa.random.draws import Name
-from vsa.runtime.dispatch import Binary
-from vsa.runtime.host import on_host
+from vsa.runtime.primitive import primitive
 from vsa.runtime.rows import Rows, gathered
 
 # From this many rows on, packing the table for the cache pays.
@@ -118,7 +116,7 @@ class Record(NumberEncoder):
     def _encode(self, data: Any) -> Array:
         like = self._keys
         indices, bad = self._scale(as_numbers(self._columns(data), like, self._width), like)
-        sums = on_host(partial(_sums, self.space.model), *self._factors, indices)
+        sums = _sums(*self._factors, indices, model=self.space.model)
         return flagged(from_domain(self.space, sums), backend_of(bad).xp.any(bad, axis=-1))
 
     def _steps(self, x: HostArray) -> HostArray:
@@ -151,7 +149,8 @@ class Record(NumberEncoder):
         return (namespace(columns[0]) if find_backend(columns[0]) else np).stack(columns, axis=-1)
 
 
-def _sums(model: Model, levels: Array, keys: Array, indices: Array) -> Array:
+@primitive("(_,n),(f,n),(f)->(n)", in_numpy=True)
+def _sums(levels: Array, keys: Array, indices: Array, *, model: Model) -> Array:
     backend, count, features = backend_of(keys), prod(indices.shape[:-1]), keys.shape[0]
     is_product = isinstance(model, ElementwiseModel)
     if not backend.mutable:  # The fused primitives would take it whole.
@@ -159,7 +158,7 @@ def _sums(model: Model, levels: Array, keys: Array, indices: Array) -> Array:
         return backend.run(_feature_by_feature, levels, keys, indices, bind=bind)
     if not is_product:
         return model.bind_bundle(Rows(levels, indices), keys)
-    if count < _PACKED_ROWS or not isinstance(keys, np.ndarray):
+    if count < _PACKED_ROWS or not backend.is_host:
         return multiply_accumulate(Rows(levels, indices), keys)
     pairs = np.empty((count, features, 2), np.int32)
     pairs[..., 0], pairs[..., 1] = indices.reshape(count, features), np.arange(features)

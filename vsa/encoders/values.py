@@ -108,7 +108,7 @@ def _on_host(data: Any) -> HostArray:
                 f"a {backend.name} array that is traced or needs gradients can only be encoded "
                 f"in a space with backend={backend.name!r}"
             )
-        if backend.name != "numpy":
+        if not backend.is_host:
             return backend.to_numpy(data)
     host = np.asarray(data)
     if host.dtype.kind in "biufc":

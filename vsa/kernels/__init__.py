@@ -1,16 +1,18 @@
 """The primitives that models are written with.
 
-Each has a portable definition on the Array API, which is its specification and runs under
-tracing and autodiff. Where there is a tuned kernel, it takes over plain CPU arrays of any library.
+Each has a folder with its portable definition on the Array API, which is its specification, its
+gradient, and the tuned kernels that take over CPU arrays of any library.
 """
 
-from vsa.arrays import clip, constant, irfft, matmul, rescale, rfft
-from vsa.kernels.accumulate import multiply_accumulate
+from vsa.arrays import clip, constant, irfft, matmul, rfft
+from vsa.kernels.division import guarded_divide
+from vsa.kernels.dyadic import dyadic_convolve
 from vsa.kernels.fourier import circular_convolve, circular_correlate
-from vsa.kernels.hadamard import dyadic_convolve, fwht, ifwht, nearest_powers_of_two
+from vsa.kernels.hadamard import fwht, ifwht, nearest_powers_of_two
 from vsa.kernels.phasors import unit_magnitude
+from vsa.kernels.products import multiply_accumulate
 from vsa.kernels.signs import majority
-from vsa.kernels.similarity import cosine, guarded_divide
+from vsa.kernels.similarity import cosine, rescale
 
 __all__ = [
     "circular_convolve",

@@ -1,23 +1,31 @@
 """What every kind of codebook can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf, isnan, prod
 from typing import Any
 
 import numpy as np
 
-from vsa.arrays import beside, rescale
-from vsa.backends import Array, HostArray, backend_of, find_backend, namespace, to_numpy
+from vsa.arrays import beside, broadcast_shape, exact_scales
+from vsa.backends import (
+    Array,
+    ArrayT,
+    HostArray,
+    Vectors,
+    backend_of,
+    find_backend,
+    namespace,
+)
 from vsa.backends.base import precision_of
 from vsa.memory.decoding import decode
-from vsa.memory.index.ranking import as_pairs
 from vsa.memory.index.table import Table
 from vsa.memory.labels import Labels
 from vsa.memory.results import Decoded, Matches
-from vsa.operands import same_library, whole_number
+from vsa.model import Model
+from vsa.operands import whole_number
 from vsa.random.draws import Name
+from vsa.runtime.primitive import primitive
 from vsa.runtime.rows import Rows, gathered
 from vsa.space import Space
 
@@ -25,7 +33,7 @@ from vsa.space import Space
 class BaseCodebook(ABC):
     """Labelled items of one space."""
 
-    #: Whether the items can be a Dask array.
+    #: Whether the items can be in the chunks of a lazy backend.
     _shards = False
 
     def __init__(self, space: Space) -> None:
@@ -57,7 +65,21 @@ class BaseCodebook(ABC):
         return f"<{type(self).__name__} of {len(self):,} items in {self.space!r}>"
 
     def __getitem__(self, labels: Any) -> Array:
-        """The vector of a label, or of each in nested lists or an array: (..., d)."""
+        """The vectors of labels.
+
+        Parameters
+        ----------
+        labels : a label, or nested lists or an array of them, of shape (...)
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> vsa.Codebook(vsa.Space("hlb", 64), ["cat", "dog"])[["dog", "dog", "cat"]].shape
+        (3, 64)
+        """
         known, table = self._contents()
         return gathered(table.rows(known.positions(labels)))
 
@@ -75,27 +97,58 @@ class BaseCodebook(ABC):
                 f"and the keys {tuple(keys.shape)}"
             )
         keys = keys[..., : positions.shape[-1], :]
-        return self.space.bind_bundle_rows(self._values(table, positions), keys)
+        values, backend = self._values(table, positions), backend_of(keys)
+        is_native = (
+            values.dtype == keys.dtype and backend.dtype_name(keys) in self.space.operands.native
+        )
+        if not is_native or backend.lazy or backend is not backend_of(table.stored):
+            return self.space.bind_bundle(gathered(values), keys)
+        broadcast_shape(values.shape, keys.shape)
+        return self.space.model.bind_bundle(values, keys)
 
-    def search(self, queries: Array, k: int = 1, *, threshold: float | None = None) -> Matches:
-        """The k items with the largest cosine to each query: (..., d) to (..., k).
+    def search(
+        self,
+        queries: Vectors[ArrayT],
+        k: int = 1,
+        *,
+        threshold: float | None = None,
+        among: Iterable[Name] | None = None,
+    ) -> Matches[ArrayT]:
+        """The k items with the largest cosine to each query. The search is exact.
 
-        Fewer are given only if the codebook has fewer. An item whose cosine is below `threshold`
-        is no match, and nor is any for a query that is not finite.
+        Parameters
+        ----------
+        queries : array of shape (..., d)
+            One that is not finite matches nothing.
+        k : int
+            Fewer are given only if there are fewer items to choose from.
+        threshold : float, optional
+            An item whose cosine is below this is no match.
+        among : iterable of labels, optional
+            The only items to consider. They are not copied.
+
+        Returns
+        -------
+        Matches
+            Of shape (..., k), best first. Equal scores are in the order of `labels`.
+
+        Examples
+        --------
+        >>> space = vsa.Space("hlb", 1024, seed=0)
+        >>> book = vsa.Codebook(space, ["cat", "dog", "owl"])
+        >>> book.search(2 * book["owl"] + book["cat"], k=2).labels
+        ['owl', 'cat']
+        >>> book.search(2 * book["owl"] + book["cat"], among=["cat", "dog"]).labels
+        ['cat']
         """
         known, table = self._contents()
-        k = min(whole_number(k, "k", 1), table.size)
+        chosen = None if among is None else np.unique(known.positions(among))
+        k = min(whole_number(k, "k", 1), table.size if chosen is None else len(chosen))
         if threshold is not None and isnan(threshold):
             raise ValueError("the threshold is a cosine, not NaN")
         least = -inf if threshold is None else float(threshold)
         queries = self._queries(queries, table)
-        backend = backend_of(queries)
-        if backend.lazy and not backend_of(table.stored).lazy:
-            pairs = backend.map_batches(partial(_search_chunk, table, k, least), queries)
-            return Matches(known, pairs["place"], pairs["score"])
-        return Matches(
-            known, *on_host_if_possible(partial(_search, k=k, least=least), table, queries)
-        )
+        return Matches(known, *_search(table, queries, k=k, least=least, among=chosen))
 
     def decode(self, bundle: Array, keys: Array, *, max_iterations: int = 200) -> Decoded:
         """The item bound to each key, solved for together: (..., d) and (..., n, d) to (..., n).
@@ -108,8 +161,7 @@ class BaseCodebook(ABC):
             raise ValueError("an empty codebook has no values to decode to")
         bundle, keys = self._computed(bundle, table), self._computed(keys, table, any_scale=False)
         limit = whole_number(max_iterations, "max_iterations", 1)
-        solve = partial(decode, self.space.model, limit=limit)
-        return Decoded(known, *on_host_if_possible(solve, table, bundle, keys))
+        return Decoded(known, *_decode(table, bundle, keys, model=self.space.model, limit=limit))
 
     def _values(self, table: Table, positions: HostArray) -> Array | Rows:
         return table.rows(positions)
@@ -122,7 +174,8 @@ class BaseCodebook(ABC):
         operands = self.space.operands
         if find_backend(x) is None:
             _, x = operands.from_sequence(x, table.stored)
-        same_library(operands.one(x)[1], table.stored)
+        backend, x = operands.one(x)
+        backend.with_other(backend_of(table.stored))
         return x
 
     def _working(self, x: Any, table: Table, any_scale: bool = True) -> Array:
@@ -131,7 +184,8 @@ class BaseCodebook(ABC):
         if backend.dtype_name(x) != table.working:
             dtype = self.space.operands.common_dtype(backend, x)
             if any_scale and precision_of(dtype) == "float64":  # It may not fit float32.
-                x = backend.run(rescale, backend.astype(x, dtype), to=1.0)
+                x = backend.astype(x, dtype)
+                x = x * exact_scales(x)
         return backend.astype(x, table.working)
 
     def _computed(self, x: Any, table: Table, any_scale: bool = True) -> Array:
@@ -139,37 +193,27 @@ class BaseCodebook(ABC):
         x = self._working(x, table, any_scale)
         backend = backend_of(x)
         if backend.lazy:
-            raise TypeError("decoding and factoring take no Dask arrays; compute them first")
+            raise TypeError("decoding and factoring take no lazy arrays; compute them first")
         if not backend.xp.all(backend.xp.isfinite(x)):
             raise ValueError("cannot decode or factor vectors that hold NaN or infinity")
         return x
 
 
-def on_host_if_possible(
-    function: Callable[..., tuple[Any, ...]], table: Table, *arrays: Array
-) -> tuple[Any, ...]:
-    """`function(table, *arrays)`, with its arrays in the table's library wherever it ran."""
-    twin = table.for_host(*arrays)
-    if twin is None:
-        return function(table, *arrays)
-    backend, results = backend_of(table.stored), function(twin, *map(to_numpy, arrays))
-    return tuple(
-        x if type(x) is int else backend.from_host(np.asarray(x), arrays[0]) for x in results
-    )
-
-
-def _search(table: Table, queries: Array, k: int, least: float) -> tuple[Array, Array]:
-    xp, (*batch, width) = namespace(queries), queries.shape
-    if k and prod(batch):
-        scores, places = table.best(xp.reshape(queries, (prod(batch), width)), k)
-        places = xp.where(scores >= least, places, -1)
-    else:
-        nothing = np.empty((prod(batch), k), np.int64)
-        scores = beside(nothing, queries, precision_of(table.working))
-        places = beside(nothing, queries)
+@primitive("(s,n),(n)->(k),(k)", in_numpy=True)
+def _search(
+    table: Table, queries: Array, *, k: int, least: float, among: HostArray | None
+) -> tuple[Array, Array]:
+    """The positions and the scores of the matches."""
+    (*batch, width), count = queries.shape, prod(queries.shape[:-1])
+    if not k * count:
+        nothing = np.empty((*batch, k), np.int64)
+        return beside(nothing, queries), beside(nothing, queries, precision_of(table.working))
+    xp = namespace(queries)
+    scores, places = table.best(xp.reshape(queries, (count, width)), k, among)
+    places = xp.where(scores >= least, places, -1)
     return xp.reshape(places, (*batch, k)), xp.reshape(scores, (*batch, k))
 
 
-def _search_chunk(table: Table, k: int, least: float, queries: HostArray) -> HostArray:
-    places, scores = _search(table, queries, k, least)
-    return as_pairs(scores, places)
+@primitive("(s,_),(n),(m,n)->(m),(m),()", in_numpy=True)
+def _decode(table: Table, bundle: Array, keys: Array, *, model: Model, limit: int) -> Any:
+    return decode(model, table, bundle, keys, limit)

@@ -8,11 +8,12 @@ import numpy as np
 from vsa.arrays import moved, surely
 from vsa.backends import Array, backend_of
 from vsa.memory.base import BaseCodebook
-from vsa.memory.index.table import DenseTable, Table
+from vsa.memory.index.dense import DenseTable
+from vsa.memory.index.sharded import ShardedTable
+from vsa.memory.index.table import RowTable, Table, WithGaps
 from vsa.memory.labels import Labels, as_names
 from vsa.operands import is_single, plain, same_library, vector_count
 from vsa.random.draws import Name
-from vsa.runtime.rows import gathered
 from vsa.runtime.threads import ForkSafeLock
 from vsa.space import Space
 
@@ -30,11 +31,20 @@ class Codebook(BaseCodebook):
         0 to n − 1.
     vectors : array of shape (n, d), optional
         The user's own vectors instead. The codebook keeps a copy, in their library and dtype.
+
+    Examples
+    --------
+    >>> space = vsa.Space("hlb", 1024, seed=0)
+    >>> animals = vsa.Codebook(space, ["cat", "dog", "owl"])
+    >>> animals.search(space["owl"] + space["noise"]).labels
+    ['owl']
     """
 
     _shards = True
     _labels: Labels
     _table: Table
+    #: `_table`, with the rows of removed items.
+    _whole: RowTable
     _added: list[Array]
 
     def __init__(
@@ -62,21 +72,35 @@ class Codebook(BaseCodebook):
     @property
     def vectors(self) -> Array:
         """Every item, in the order of `labels`: a read-only view or a copy."""
-        stored = self._contents()[1].stored
+        stored = self._close_gaps()[1].stored
         return backend_of(stored).read_only(stored)
 
     def __len__(self) -> int:
-        return len(self._labels.names)
+        return len(self._labels)
 
     def __contains__(self, label: object) -> bool:
         return label in self._labels
 
     def add(self, labels: Name | Iterable[Name], vectors: Array | None = None) -> None:
-        """Add new labels, with the given vectors or else with `space[labels]`."""
+        """Add items. The time that it takes does not grow with the codebook.
+
+        Parameters
+        ----------
+        labels : a new label, or n of them
+        vectors : array of shape (d,) or (n, d), optional
+            By default `space[labels]`.
+
+        Examples
+        --------
+        >>> book = vsa.Codebook(vsa.Space("hlb", 64), ["cat"])
+        >>> book.add(["dog", "owl"])
+        >>> book.labels
+        ['cat', 'dog', 'owl']
+        """
         names = as_names(labels)
         items = self._named(names) if vectors is None else self._own(vectors, len(names))
         with _lock:
-            stored = self._table.stored
+            stored = self._whole.stored
             if taken := [name for name in names if name in self._labels]:
                 raise ValueError(f"the codebook already has the label {taken[0]!r}")
             if vectors is not None:
@@ -85,14 +109,33 @@ class Codebook(BaseCodebook):
             self._labels.extend(names)
 
     def remove(self, labels: Name | Iterable[Name]) -> None:
-        """Remove labels and their vectors. Later items move up."""
+        """Remove items. Later ones move up, and the time does not grow with the codebook.
+
+        Parameters
+        ----------
+        labels : a label, or several
+
+        Examples
+        --------
+        >>> book = vsa.Codebook(vsa.Space("hlb", 64), ["cat", "dog", "owl"])
+        >>> book.remove("dog")
+        >>> book.labels
+        ['cat', 'owl']
+        """
         with _lock:
-            known, table = self._contents()
-            kept = np.delete(np.arange(table.size), known.positions(as_names(labels)))
-            self._set(known.at(kept), gathered(table.rows(kept)))
+            self._labels = self._contents()[0].without(as_names(labels))
+            gaps, (size, dim) = self._labels.gaps, self._whole.shape
+            self._table = WithGaps(self._whole, gaps) if len(gaps) else self._whole
+            # Each removal copies the list of gaps, and closing them copies the table.
+            if (
+                2 * len(gaps) > size
+                or len(gaps) ** 2 > size * dim
+                or isinstance(self._whole, ShardedTable)
+            ):
+                self._close_gaps()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        known, table = self._contents()
+        known, table = self._close_gaps()
         return self.space, known.names[: table.size], table.stored
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -115,35 +158,44 @@ class Codebook(BaseCodebook):
 
     def _contents(self) -> tuple[Labels, Table]:
         with _lock:
-            if self._added:  # Joined only now, so that a run of additions is linear in time.
-                with backend_of(self._table.stored).untraced():
-                    self._table = self._new_table(self._joined([self._table.stored, *self._added]))
-                self._added = []
+            if self._added:  # Joined only now, because an immutable array must be copied for it.
+                with backend_of(self._whole.stored).untraced():
+                    self._whole = self._extended(self._added)
+                gaps, self._added = self._labels.gaps, []
+                self._table = WithGaps(self._whole, gaps) if len(gaps) else self._whole
             return self._labels, self._table
 
+    def _close_gaps(self) -> tuple[Labels, RowTable]:
+        with _lock:
+            known, table = self._contents()
+            if isinstance(table, WithGaps):
+                with backend_of(table.stored).untraced():
+                    self._set(known.names, table.closed().stored)
+            return self._labels, self._whole
+
     def _set(self, names: list[Name] | range, items: Array) -> None:
-        self._labels, self._table = Labels(names), self._new_table(items)
-        self._added = []
+        self._labels, self._added = Labels(names), []
+        self._table = self._whole = self._new_table(items)
+
+    def _extended(self, parts: list[Array]) -> RowTable:
+        table, backend = self._whole, backend_of(self._whole.stored)
+        if any(part.dtype != table.dtype for part in parts):
+            dtype = self.space.operands.common_dtype(backend, table.stored, *parts)
+            parts = [backend.astype(part, dtype) for part in parts]
+            if dtype != backend.dtype_name(table.stored):
+                table = self._new_table(backend.astype(table.stored, dtype))
+        return table.extended(parts[0] if len(parts) == 1 else backend.xp.concat(parts))
 
     # How items are stored
 
-    def _new_table(self, items: Array) -> Table:
-        if backend_of(items).lazy:
-            from vsa.memory.index.sharded import ShardedTable
-
-            return ShardedTable(items)
-        return DenseTable(items)
+    def _new_table(self, items: Array) -> RowTable:
+        return ShardedTable(items) if backend_of(items).lazy else DenseTable(items)
 
     def _named(self, names: list[Name]) -> Array:
         return self.space[names]
 
     def _fresh(self, size: int) -> Array:
         return self.space.random(size)
-
-    def _joined(self, parts: list[Array]) -> Array:
-        backend = backend_of(parts[0])
-        dtype = self.space.operands.common_dtype(backend, *parts)
-        return backend.xp.concat([backend.astype(part, dtype) for part in parts])
 
     def _checked(self, vectors: Array) -> Array:
         backend, vectors = self.space.operands.one(vectors)
@@ -155,7 +207,7 @@ class Codebook(BaseCodebook):
     def _own(self, vectors: Array, count: int | None) -> Array:
         vectors = self._checked(vectors)
         if backend_of(vectors).lazy and not (self._shards and np.isfinite(vectors.shape).all()):
-            raise ValueError("only a plain Codebook takes a Dask array, whose shape must be known")
+            raise ValueError("only a plain Codebook takes a lazy array, whose shape must be known")
         if vectors.ndim == 1:
             vectors = vectors[None, :]
         if vectors.ndim != 2 or count not in (None, vectors.shape[0]):

@@ -20,9 +20,9 @@ from vsa.arrays import (
     matmul,
     nonzero_or_one,
     real_part,
-    rescale,
 )
 from vsa.backends import Array, backend_of, namespace
+from vsa.kernels.similarity import rescale
 from vsa.memory.index.table import LinearTable, Table
 from vsa.model import Model
 

@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from vsa.arrays import ceil_div
 from vsa.backends import HostArray, to_numpy
 from vsa.kernels.hadamard import fwht, nearest_powers_of_two
 from vsa.memory.base import BaseCodebook
-from vsa.memory.index.hadamard import ShiftTable
+from vsa.memory.index.hadamard import HadamardTable
 from vsa.memory.labels import Labels
 from vsa.operands import vector_count
 from vsa.random.draws import Draws, sample_vectors, stream_sources
@@ -23,6 +24,17 @@ class HadamardCodebook(BaseCodebook):
 
     It is indexed, searched and decoded like `Codebook`, and stores no matrix. Whatever the
     model, an item's elements are ± one value, which gives it the length of the model's vectors.
+
+    Parameters
+    ----------
+    space : Space
+    size : int
+
+    Examples
+    --------
+    >>> million = vsa.HadamardCodebook(vsa.Space("hlb", 1024, seed=0), 1_000_000)
+    >>> million.search(million[123_456]).labels
+    [123456]
     """
 
     def __init__(self, space: Space, size: int) -> None:
@@ -45,7 +57,7 @@ class HadamardCodebook(BaseCodebook):
     def __len__(self) -> int:
         return self._table.size
 
-    def _contents(self) -> tuple[Labels, ShiftTable]:
+    def _contents(self) -> tuple[Labels, HadamardTable]:
         return self._labels, self._table
 
     def __getstate__(self) -> dict[str, Any]:
@@ -60,7 +72,7 @@ class HadamardCodebook(BaseCodebook):
             raise ValueError(f"these patterns are not those of {size} items")
         scale = sqrt(space.model.energy / space.dim)
         self.space, self._labels = space, Labels(range(size))
-        self._table: ShiftTable = ShiftTable(spectra, mask, size, scale, space.operands.dtype)
+        self._table: HadamardTable = HadamardTable(spectra, mask, size, scale, space.operands.dtype)
 
     def __vsa_save__(self) -> dict[str, Any]:
         return self.__getstate__()
@@ -75,4 +87,4 @@ class HadamardCodebook(BaseCodebook):
 def _layout(size: int, dim: int) -> tuple[int, int]:
     """The number of blocks, and of items in each."""
     n = nearest_powers_of_two(dim)[1]
-    return -(-size // n), n
+    return ceil_div(size, n), n

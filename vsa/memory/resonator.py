@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from vsa.arrays import beside, nonzero_or_one, rescale
+from vsa.arrays import beside, nonzero_or_one
 from vsa.backends import Array, backend_of, namespace, to_numpy
-from vsa.kernels.similarity import cosine
+from vsa.kernels.similarity import cosine, rescale
 from vsa.memory.base import BaseCodebook
 from vsa.memory.index.table import LinearTable
 from vsa.memory.labels import Labels

@@ -2,31 +2,46 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic
 
-from vsa.backends import Array, to_numpy
+from vsa.backends import Array, ArrayT, to_numpy
 from vsa.memory.labels import Labels
 
 
 @dataclass(frozen=True, eq=False)
-class _Picks:
+class _Picks(Generic[ArrayT]):
     _labels: Labels = field(repr=False)
-    indices: Array
+    indices: ArrayT
 
     @cached_property
-    def labels(self) -> Any:
-        """The labels at `indices`, as nested lists. Only this leaves the device."""
-        return self._labels.at(to_numpy(self.indices))
+    def labels(self) -> list[Any]:
+        """The labels at `indices`, as lists nested like them. Only this leaves the device."""
+        labels: list[Any] = self._labels.at(to_numpy(self.indices))
+        return labels
 
 
 @dataclass(frozen=True, eq=False)
-class Matches(_Picks):
-    """The `labels`, `indices` and cosine `scores` of a search, best first: shape (..., k).
+class Matches(_Picks[ArrayT]):
+    """What a search found, best first.
 
-    Where there is no match, the label is `None` and the index −1.
+    Attributes
+    ----------
+    labels : nested lists of shape (..., k)
+        `None` where there is no match.
+    indices : array of shape (..., k)
+        Positions in the codebook's `labels`, and −1 where there is no match.
+    scores : array of shape (..., k)
+        The cosines, which are NaN for a query that is not finite.
+
+    Examples
+    --------
+    >>> space = vsa.Space("hlb", 1024, seed=0)
+    >>> found = vsa.Codebook(space, ["cat", "dog"]).search(space["dog"], k=2, threshold=0.5)
+    >>> found.labels, found.indices.tolist()
+    (['dog', None], [1, -1])
     """
 
-    scores: Array
+    scores: ArrayT
 
 
 @dataclass(frozen=True, eq=False)

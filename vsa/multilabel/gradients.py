@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from vsa.memory.index.hadamard import ShiftTable
+from vsa.memory.index.hadamard import HadamardTable
 from vsa.multilabel.head import LabelHead
 from vsa.multilabel.kernels import shift_gradients
 from vsa.multilabel.matrices import Matrix, used_columns
 from vsa.multilabel.network import Network, Weights, label_weights
-from vsa.runtime.dispatch import tuned_kernels_enabled
+from vsa.runtime.primitive import kernel_choice
 from vsa.runtime.threads import run_ranges
 
 #: With more learned labels than this, a batch meets its own and a sample of the others.
@@ -78,7 +78,7 @@ def batch_gradients(
     if settings.objective == "paper":
         loss = network.head.loss(outputs, dense(labels, table), **label_weights(leaves))
         torch.autograd.backward(loss)
-    elif settings.head == "hadamard" and table.is_cpu and tuned_kernels_enabled():
+    elif settings.head == "hadamard" and table.is_cpu and kernel_choice() != "portable":
         _hadamard_backward(network.head, leaves["bias"], outputs, labels)
     else:
         _logistic_backward(network, label_weights(leaves), outputs, labels, importance)
@@ -109,7 +109,7 @@ def _logistic_backward(
 
 def _hadamard_backward(head: LabelHead, bias: Tensor, outputs: Tensor, labels: Matrix) -> None:
     """`_logistic_backward` for a `HadamardCodebook`, with no row's scores in memory."""
-    table = cast(ShiftTable, head._table())
+    table = cast(HadamardTable, head._table())
     spectra = table.query_spectra(head.queries(outputs)) * head._unit
     gradients, (count, n) = spectra.new_zeros(spectra.shape), spectra.shape
     arrays = (x.detach().numpy().ravel() for x in (gradients, spectra, table.stored, bias))

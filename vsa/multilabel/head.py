@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vsa.arrays import clip, conjugate, nonzero_or_one, real_part, rescale
+from vsa.arrays import clip, conjugate, nonzero_or_one, real_part
 from vsa.backends import Array, backend_of, namespace
+from vsa.kernels.similarity import rescale
 from vsa.memory.base import BaseCodebook
 from vsa.memory.codebook import Codebook
 from vsa.memory.index.ranking import top_k_by_blocks

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vsa.kernels.hadamard.cpu import transform
+from vsa.kernels.hadamard.cpu import butterflies
 from vsa.runtime.cpu.compiler import In, Out, T, U, helper, kernel
 from vsa.runtime.cpu.layout import aligned_scratch
 
@@ -118,13 +118,13 @@ def shift_gradients(
             weights, offsets = spectra[start:], bias[start : start + n]
             for i in range(n):
                 scores[i] = query[i] * np.float32(weights[i])
-            transform(scores, 0, scores, n, n, 1, one)
+            butterflies(scores, 0, scores, n, n, 1, one)
             for i in range(offsets.size):
                 scores[i] = _sigmoid(scores[i] + offsets[i])
             scores[offsets.size :] = 0
             while at < ends[row + 1] and labels[at] < start + n:
                 scores[labels[at] - start] -= one
                 at += 1
-            transform(scores, 0, scores, n, n, 1, one)
+            butterflies(scores, 0, scores, n, n, 1, one)
             for i in range(n):
                 gradient[i] += scores[i] * np.float32(weights[i])

@@ -6,7 +6,7 @@ from torch.optim.adam import adam
 from vsa.multilabel.gradients import Gradient, is_dense
 from vsa.multilabel.kernels import EPSILON, MEMORY, descend
 from vsa.multilabel.network import Weights
-from vsa.runtime.dispatch import tuned_kernels_enabled
+from vsa.runtime.primitive import kernel_choice
 
 
 def adam_step(
@@ -48,7 +48,12 @@ def row_step(
         state[f"power {name}"] = table.new_zeros(len(table))
     power = state[f"power {name}"].mul_(MEMORY)
     rate *= (1 - MEMORY**step) ** 0.5
-    if inputs is not None and not is_dense(inputs) and table.is_cpu and tuned_kernels_enabled():
+    if (
+        inputs is not None
+        and not is_dense(inputs)
+        and table.is_cpu
+        and kernel_choice() != "portable"
+    ):
         columns = inputs.tocsc()
         arrays = (x.numpy().ravel() for x in (table, power, gradient.values))
         parts = columns.indptr, columns.indices, columns.data

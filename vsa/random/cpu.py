@@ -7,8 +7,8 @@ import numpy as np
 
 from vsa.backends import HostArray
 from vsa.random.philox import philox
-from vsa.runtime.cpu.broadcast import row_at
 from vsa.runtime.cpu.compiler import In, Out, T, helper, kernel
+from vsa.runtime.cpu.layout import row_at
 
 _philox = helper(philox)
 

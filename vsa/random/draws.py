@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from vsa.backends import HostArray
-from vsa.backends.base import aligned_empty, precision_of
+from vsa.arrays import ceil_div
+from vsa.backends import DType, HostArray
+from vsa.backends.base import precision_of
 from vsa.random.philox import philox
-from vsa.runtime.dispatch import cpu_kernels
+from vsa.runtime.buffers import aligned_empty
+from vsa.runtime.primitive import primitive
 from vsa.runtime.threads import run_tasks
 
 Name = str | int
@@ -44,6 +46,20 @@ class Draws:
 
     Each call gives a fresh NumPy array of shape (batch, size), in float32 or float64. A row
     depends only on its own vector's seed and name, and on how many calls came before.
+
+    Parameters
+    ----------
+    sources : uint64 array of shape (batch, 2)
+        Each row's key and number, which a `Space` derives from its seed.
+    dtype : str
+
+    Examples
+    --------
+    >>> class Bipolar(vsa.ElementwiseModel):
+    ...     def sample(self, draws: vsa.Draws):
+    ...         return draws.signs(self.dim)
+    >>> abs(vsa.Space(Bipolar, 3)["cat"]).tolist()
+    [1.0, 1.0, 1.0]
     """
 
     def __init__(self, sources: HostArray, dtype: str = "float32") -> None:
@@ -52,51 +68,49 @@ class Draws:
         self._calls = 0
 
     def words(self, size: int) -> HostArray:
-        """Uniform 32-bit words, as uint32."""
-        draw, blocks = self._calls, -(-size // 4)
+        """Uniform 32-bit words, as uint32: shape (batch, size)."""
         self._calls += 1
-        if cpu := cpu_kernels("random.cpu"):
-            words: HostArray = cpu.words(self._sources, draw, blocks)
-        else:
-            keys, items = self._sources[:, :1], self._sources[:, 1:]
-            quads = philox(np.arange(blocks, dtype=np.uint64), np.uint64(draw), items, keys)
-            words = np.stack(quads, axis=-1).astype(np.uint32).reshape(len(keys), 4 * blocks)
-        return words[:, :size]
+        return _words(self._sources, draw=self._calls - 1, blocks=ceil_div(size, 4))[:, :size]
 
     def signs(self, size: int) -> HostArray:
-        """+1 or −1, equally likely."""
-        return self._convert(_signs, self.words(-(-size // 32)))[:, :size]
+        """+1 or −1, equally likely: shape (batch, size)."""
+        return _signs(self.words(ceil_div(size, 32)), dtype=self._dtype)[:, :size]
 
     def uniform(self, size: int) -> HostArray:
-        """Uniform on (−1, 1)."""
-        return self._convert(_uniform, self.words(size))
+        """Uniform on (−1, 1): shape (batch, size)."""
+        return _uniform(self.words(size), dtype=self._dtype)
 
     def normal(self, size: int) -> HostArray:
-        """Standard normal."""
-        return self._convert(_normal, self.words(size + size % 2))[:, :size]
-
-    def _convert(self, portable: Callable[[HostArray], HostArray], words: HostArray) -> HostArray:
-        if cpu := cpu_kernels("random.cpu"):
-            values: HostArray = getattr(cpu, portable.__name__[1:])(words, self._dtype)
-            return values
-        return portable(words).astype(self._dtype)
+        """Standard normal: shape (batch, size)."""
+        return _normal(self.words(size + size % 2), dtype=self._dtype)[:, :size]
 
 
-def _signs(words: HostArray) -> HostArray:
+@primitive("(m,_)->(m,_)", cpu="vsa.random.cpu:words", dtypes=["uint64"])
+def _words(sources: HostArray, *, draw: int, blocks: int) -> HostArray:
+    keys, items = sources[:, :1], sources[:, 1:]
+    quads = philox(np.arange(blocks, dtype=np.uint64), np.uint64(draw), items, keys)
+    return np.stack(quads, axis=-1).astype(np.uint32).reshape(len(keys), 4 * blocks)
+
+
+@primitive("(m,_)->(m,_)", cpu="vsa.random.cpu:signs", dtypes=["uint32"])
+def _signs(words: HostArray, *, dtype: DType) -> HostArray:
     octets = np.ascontiguousarray(words, "<u4").view(np.uint8)
-    return 1.0 - 2.0 * np.unpackbits(octets, axis=-1, bitorder="little")
+    return np.asarray(1.0 - 2.0 * np.unpackbits(octets, axis=-1, bitorder="little"), dtype)
 
 
-def _uniform(words: HostArray) -> HostArray:
+@primitive("(m,n)->(m,n)", cpu="vsa.random.cpu:uniform", dtypes=["uint32"])
+def _uniform(words: HostArray, *, dtype: DType) -> HostArray:
     # 23 bits, so that float32 holds the value exactly.
-    return ((words >> 9) + 0.5) * 2.0**-22 - 1.0
+    return np.asarray(((words >> 9) + 0.5) * 2.0**-22 - 1.0, dtype)
 
 
-def _normal(words: HostArray) -> HostArray:
+@primitive("(m,n)->(m,n)", cpu="vsa.random.cpu:normal", dtypes=["uint32"])
+def _normal(words: HostArray, *, dtype: DType) -> HostArray:
     """The Box-Muller transform of each pair of words."""
     radius = np.sqrt(-2.0 * np.log((words[:, 0::2] + 0.5) * 2.0**-32))
     angle = (words[:, 1::2] + 0.5) * (2.0**-31 * np.pi)
-    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], -1).reshape(words.shape)
+    pairs = np.stack([radius * np.cos(angle), radius * np.sin(angle)], -1)
+    return pairs.reshape(words.shape).astype(dtype)
 
 
 def sample_vectors(
@@ -118,7 +132,7 @@ def sample_vectors(
             raise ValueError(f"the model sampled shape {vectors.shape}, not {(stop - start, dim)}")
         out[start:stop] = vectors
 
-    run_tasks(fill, -(-count // step))
+    run_tasks(fill, ceil_div(count, step))
     return out
 
 

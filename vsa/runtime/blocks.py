@@ -5,12 +5,10 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-import numpy as np
-
-from vsa.arrays import broadcast_shape
+from vsa.arrays import Binary, broadcast_shape
 from vsa.backends import Array, Backend, backend_of
-from vsa.backends.base import aligned_empty
-from vsa.runtime.dispatch import Binary, tuned_kernels_enabled
+from vsa.runtime.buffers import aligned_empty
+from vsa.runtime.primitive import primitive
 from vsa.runtime.rows import Rows, gathered, stored
 from vsa.runtime.threads import run_tasks
 
@@ -35,41 +33,18 @@ def unchanged(x: Array) -> Array:
 class Pipeline(NamedTuple):
     """The function `finish(combine(prepare(x), prepare(y)))` of vectors, in its three steps.
 
-    If it `sums`, `combine` adds over axis -2 and `finish` is linear. `on_kernels` says that the
-    steps are tuned kernels, which every library's CPU arrays should reach.
+    If it `sums`, `combine` adds over axis -2 and `finish` is linear.
     """
 
     combine: Binary
     prepare: Callable[[Array], Array] = unchanged
     finish: Callable[[Array], Array] = unchanged
     sums: bool = False
-    on_kernels: bool = False
-
-
-def from_host_views(
-    function: Callable[[Array | Rows, Array | Rows], Array | None], x: Array | Rows, y: Array | Rows
-) -> Array | None:
-    """Apply a function of NumPy arrays to the operands' own memory, where that can be done."""
-    like = stored(x)
-    backend = backend_of(like)
-    x_parts = x if isinstance(x, Rows) else (x,)
-    views = backend.host_views(*x_parts, *(y if isinstance(y, Rows) else (y,)))
-    if views is None:
-        return None
-    result = function(
-        Rows(*views[:2]) if isinstance(x, Rows) else views[0],
-        Rows(*views[-2:]) if isinstance(y, Rows) else views[-1],
-    )
-    return None if result is None else backend.from_host(result, like)
 
 
 def blockwise(pipeline: Pipeline, x: Array | Rows, y: Array | Rows) -> Array:
     """Apply a pipeline with temporaries of a fixed size. Traced arrays take it whole."""
     backend = backend_of(stored(x))
-    if pipeline.on_kernels and backend.name != "numpy":
-        result = from_host_views(lambda a, b: _on_kernels(pipeline, a, b), x, y)
-        if result is not None:
-            return result
     if backend.mutable and backend.is_plain(stored(x)) and backend.is_plain(stored(y)):
         x_shape, y_shape = x.shape, y.shape
         shape = x_shape if x_shape == y_shape else broadcast_shape(x_shape, y_shape)
@@ -78,8 +53,10 @@ def blockwise(pipeline: Pipeline, x: Array | Rows, y: Array | Rows) -> Array:
     return backend.run(_whole, x, y, pipeline=pipeline)
 
 
-def _on_kernels(pipeline: Pipeline, x: Array | Rows, y: Array | Rows) -> Array | None:
-    return blockwise(pipeline, x, y) if tuned_kernels_enabled() else None
+@primitive("(n),(n)->(n)", in_numpy=True)
+def blockwise_in_numpy(x: Array | Rows, y: Array | Rows, *, pipeline: Pipeline) -> Array:
+    """`blockwise` for steps that are tuned kernels, which are then run on our own threads."""
+    return blockwise(pipeline, x, y)
 
 
 def _whole(x: Array | Rows, y: Array | Rows, *, pipeline: Pipeline) -> Array:
@@ -120,8 +97,7 @@ def _in_blocks(
     like = stored(x)
     elements = _BLOCK_ELEMENTS
     if backend.threaded:
-        on_cpu = backend.host_views(like) is not None
-        elements = _LARGE_BLOCK_ELEMENTS if on_cpu else _DEVICE_BLOCK_ELEMENTS
+        elements = _LARGE_BLOCK_ELEMENTS if backend.on_cpu(like) else _DEVICE_BLOCK_ELEMENTS
     work, rows = prod(shape), max(1, elements // shape[-1])
     if work <= elements:
         return _whole(x, y, pipeline=pipeline)
@@ -143,7 +119,7 @@ def _in_blocks(
     dtype = pipeline.finish(pipeline.combine(xs[corner], ys[corner])).dtype
     out_shape = (parts, *batch, shape[-1])
     out: Array
-    if isinstance(like, np.ndarray):
+    if backend.is_host:
         out = aligned_empty(out_shape, dtype)
     else:
         out = backend.xp.empty(out_shape, dtype=dtype, device=backend.device_of(like))

@@ -1,20 +1,32 @@
 """Vectors picked from a table, left ungathered so that kernels can read them in place."""
 
 from math import prod
-from typing import NamedTuple
+from typing import Self
 
-from vsa.backends import Array, backend_of
+from vsa.backends import Array, DType, HostArray, backend_of
+from vsa.backends.base import Composite
 
 
-class Rows(NamedTuple):
+class Rows(Composite):
     """`table[indices]`, of shape (*indices.shape, d). An index of −1 stands for a zero vector."""
 
-    table: Array
-    indices: Array
+    def __init__(self, table: Array, indices: Array) -> None:
+        self.table, self.indices = table, indices
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (*self.indices.shape, self.table.shape[-1])
+
+    @property
+    def dtype(self) -> DType:
+        return self.table.dtype
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return self.table, self.indices
+
+    def on_host(self, *views: HostArray) -> Self:
+        return type(self)(*views)
 
 
 def gathered(x: Array | Rows) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from vsa.backends import REFERENCE, available_backends, get_backend, is_installed
+from vsa.backends import available_backends, get_backend, installed_backends
 from vsa.model import Model
 from vsa.registry import load_model
 from vsa.space import Space
@@ -14,6 +14,8 @@ from vsa.testing.portability import PORTABILITY
 __all__ = ["Check", "Outcome", "check_model", "model_checks"]
 
 _DIM = 1024
+# The bare standard shows up code that leans on one library.
+_REFERENCE = "array-api-strict"
 _CHECKS = UNIVERSAL | BY_LAW | PORTABILITY
 
 
@@ -58,7 +60,9 @@ def model_checks(
     cls = load_model(model) if isinstance(model, str) else model
     if unknown := set(cls.laws) - set(BY_LAW):
         raise ValueError(f"there is no law {unknown.pop()!r}; the laws: {', '.join(BY_LAW)}")
-    everywhere = available_backends() + ([REFERENCE] if is_installed(REFERENCE) else [])
+    everywhere = available_backends() + [
+        name for name in installed_backends() if name == _REFERENCE
+    ]
     names = [name for name in _CHECKS if name not in BY_LAW or name in cls.laws]
     dim = cls.nearest_dims(_DIM)[1]
     chosen = [get_backend(backend).name for backend in dict.fromkeys(backends or everywhere)]

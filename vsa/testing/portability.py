@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from vsa.backends import Array, backend_of, namespace, to_numpy
+from vsa.backends import HOST, Array, backend_of, namespace, to_numpy
 from vsa.backends.base import HALF
 from vsa.space import Space
 from vsa.testing.expect import expect, expect_close
@@ -28,7 +28,7 @@ def _like(space: Space, backend: str, dtype: str | None = None) -> Space:
 def matches_numpy(space: Space) -> None:
     x, y = batches(space, 2)
     before = np.array(to_numpy(x)), np.array(to_numpy(y))
-    reference = _operations(_like(space, "numpy"))
+    reference = _operations(_like(space, HOST.name))
     for name, operation in _operations(space).items():
         result = operation(x, y)
         expect(type(result) is type(x), f"{name} gives the kind of array that it takes")

@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from vsa.arrays import constant, padded
+from vsa.arrays import ceil_div, constant, padded
 from vsa.backends import Array, HostArray, backend_of, namespace
+from vsa.runtime.primitive import primitive
 
 
 def _bit_values() -> HostArray:
     return np.uint8(1) << np.arange(8, dtype=np.uint8)
 
 
+@primitive("(_)->(_)", cpu="pack_bits", dtypes=["bool"])
 def pack_bits(bits: Array) -> Array:
     """Booleans to bytes: (..., d) to (..., ⌈d/8⌉)."""
     backend = backend_of(bits)
     xp, (*batch, dim) = backend.xp, bits.shape
-    if views := backend.host_views(bits):
-        return backend.from_host(np.packbits(views[0], axis=-1, bitorder="little"), bits)
-    eights = xp.reshape(padded(bits, dim + -dim % 8), (*batch, -(-dim // 8), 8))
+    eights = xp.reshape(padded(bits, dim + -dim % 8), (*batch, ceil_div(dim, 8), 8))
     values = xp.astype(eights, xp.uint8) * constant(_bit_values, like=bits)
     return xp.sum(values, axis=-1, dtype=xp.uint8)
 
@@ -28,12 +28,10 @@ def unpack_signs(octets: Array, dim: int) -> Array:
     return 1 - 2 * xp.astype(xp.reshape(bits, (*batch, 8 * width))[..., :dim], xp.int8)
 
 
+@primitive("(_)->()", cpu="count_bits", dtypes=["uint8"])
 def count_bits(octets: Array) -> Array:
     """The number of ones along the last axis, as int32."""
     backend = backend_of(octets)
-    if views := backend.host_views(octets):
-        counts = np.asarray(np.bitwise_count(views[0]).sum(axis=-1, dtype=np.int32))
-        return backend.from_host(counts, octets)
     twos = octets - ((octets >> 1) & 0x55)
     fours = (twos & 0x33) + ((twos >> 2) & 0x33)
     return backend.xp.sum((fours + (fours >> 4)) & 0x0F, axis=-1, dtype=backend.xp.int32)

@@ -1,19 +1,30 @@
 """Circular convolution, with each pair of vectors held in cache from start to end.
 
 A vector of length n is seen as n / lanes rows. The transform runs down the rows, a whole register
-at a time, and then across the lanes.
+at a time, and then across the lanes. The vectors are real, so nearly half of the first pass's
+branches are conjugates of the others, and are left out.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
 from vsa.backends import HostArray
-from vsa.backends.base import aligned_empty
-from vsa.kernels.fourier.radix import RADICES, backward_pass, forward_pass, multiply_spectra
-from vsa.runtime.cpu.broadcast import plan_rows, rows_of
+from vsa.kernels.fourier.radix import (
+    RADICES,
+    across_lanes,
+    back_across_lanes,
+    backward_pass,
+    first_pass,
+    forward_pass,
+    last_pass,
+    multiply_spectra,
+)
+from vsa.runtime.buffers import aligned_empty
 from vsa.runtime.cpu.compiler import VECTOR_BYTES, In, Out, T, helper, kernel
-from vsa.runtime.cpu.layout import aligned_scratch, flat
+from vsa.runtime.cpu.layout import aligned_scratch, flat, row_at, starts
+from vsa.runtime.cpu.spectra import bind_spectra
 from vsa.runtime.threads import run_ranges
 
 # Longer vectors outgrow the caches, where the libraries' own transforms do as well.
@@ -21,10 +32,13 @@ _MAX_DIM = 1 << 18
 
 
 @lru_cache(maxsize=16)
-def _tables(dim: int, code: str) -> tuple[HostArray, HostArray, HostArray] | None:
-    """The passes as (radix, stride, place of its roots), their roots, and the rows' roots."""
-    lanes = VECTOR_BYTES // np.dtype(code).itemsize
-    if dim % lanes or dim > _MAX_DIM:
+def _tables(dim: int, dtype: np.dtype[Any]) -> tuple[HostArray, HostArray, HostArray] | None:
+    """The passes as (radix, stride, place of its roots), their roots, and the rows' roots.
+
+    The rows' roots are those of the way there, and then those of the way back.
+    """
+    lanes = VECTOR_BYTES // dtype.itemsize
+    if dim % lanes or not lanes < dim <= _MAX_DIM:
         return None
     passes, roots, frequencies = [], np.empty(0, complex), np.zeros(1, int)
     span = dim // lanes
@@ -37,25 +51,52 @@ def _tables(dim: int, code: str) -> tuple[HostArray, HostArray, HostArray] | Non
             frequencies = np.add.outer(frequencies, frequencies.size * np.arange(radix)).ravel()
     if span > 1:
         return None
-    by_row = np.exp(-2j * np.pi * np.outer(frequencies, np.arange(lanes)) / dim)
-    row_roots = np.stack([by_row.real, by_row.imag], axis=1).astype(code).ravel()
-    return np.array(passes, np.int64), roots.view(float).astype(code), row_roots
+    radix, stride = passes[:2]
+    kept = frequencies[: (radix // 2 + 1) * stride]
+    there = np.exp(-2j * np.pi * np.outer(kept, np.arange(lanes)) / dim)
+    # A branch also stands for its conjugate, unless it is its own.
+    back = there.conj() * np.where(2 * kept % radix, 2, 1)[:, None] / dim
+    by_row = np.concatenate([there, back])
+    row_roots = np.stack([by_row.real, by_row.imag], axis=1).astype(dtype).ravel()
+    return np.array(passes, np.int64), roots.view(float).astype(dtype), row_roots
 
 
 @helper
-def _down_the_rows(
-    source: HostArray, at: int, rows: HostArray, passes: HostArray, roots: HostArray
+def _transform(
+    x: HostArray, spectrum: HostArray, passes: HostArray, roots: HostArray, row_roots: HostArray
 ) -> None:
-    lanes = np.uintp(VECTOR_BYTES // rows.itemsize)
-    count = rows.size // np.intp(2 * lanes)
-    for row in range(count):
-        read, write = np.uintp(at + row * np.intp(lanes)), np.uintp(2 * row) * lanes
-        for lane in range(lanes):
-            rows[write + lane] = source[read + lane]
-        for lane in range(lanes):
-            rows[write + lanes + lane] = 0
-    for i in range(0, passes.size, 3):
-        forward_pass(rows, count, passes[i + 1], passes[i], roots[passes[i + 2] :])
+    count = (passes[0] // 2 + 1) * passes[1]
+    first_pass(x, spectrum, passes[1], passes[1], passes[0], roots)
+    for i in range(3, passes.size, 3):
+        forward_pass(spectrum, spectrum, count, passes[i + 1], passes[i], roots[passes[i + 2] :])
+    across_lanes(spectrum, count, row_roots)
+
+
+@helper
+def _transform_back(
+    spectrum: HostArray, out: HostArray, passes: HostArray, roots: HostArray, row_roots: HostArray
+) -> None:
+    count = (passes[0] // 2 + 1) * passes[1]
+    back_across_lanes(spectrum, count, row_roots[row_roots.size // 2 :])
+    for i in range(passes.size - 3, 0, -3):
+        backward_pass(spectrum, spectrum, count, passes[i + 1], passes[i], roots[passes[i + 2] :])
+    last_pass(spectrum, out, passes[1], passes[1], passes[0], roots)
+
+
+@kernel
+def _transform_rows(
+    first: int,
+    last: int,
+    x: In[T],
+    out: Out[T],
+    dim: int,
+    passes: In[np.int64],
+    roots: In[T],
+    row_roots: In[T],
+) -> None:
+    for row in range(first, last):
+        spectrum = row_at(out, row, row_roots.size // 2)
+        _transform(row_at(x, row, dim), spectrum, passes, roots, row_roots)
 
 
 @kernel
@@ -65,44 +106,50 @@ def _convolve_rows(
     x: In[T],
     y: In[T],
     plan: In[np.int64],
+    x_done: bool,
+    y_done: bool,
     out: Out[T],
+    parts: int,
+    count: int,
     dim: int,
     sign: T,
     passes: In[np.int64],
     roots: In[T],
     row_roots: In[T],
 ) -> None:
-    lanes, scale = VECTOR_BYTES // out.itemsize, out.dtype.type(1 / dim)
-    scratch, count = aligned_scratch(4 * dim, out), dim // lanes
-    xs, ys = scratch[: 2 * dim], scratch[2 * dim :]
-    y_held = -1
-    for row in range(first, last):
-        x_row, y_row = rows_of(plan, row)
-        _down_the_rows(x, x_row * dim, xs, passes, roots)
-        if y_row != y_held:
-            _down_the_rows(y, y_row * dim, ys, passes, roots)
-        y_held = y_row
-        multiply_spectra(xs, ys, xs, count, row_roots, sign)
-        for i in range(passes.size - 3, -1, -3):
-            backward_pass(xs, count, passes[i + 1], passes[i], roots[passes[i + 2] :])
-        for line in range(count):
-            read, write = np.uintp(2 * line * lanes), np.uintp(row * dim + line * lanes)
-            for lane in range(np.uintp(lanes)):
-                out[write + lane] = xs[read + lane] * scale
+    size, rows = row_roots.size // 2, (passes[0] // 2 + 1) * passes[1]
+    scratch = aligned_scratch(3 * size, out)
+    total, x_own, y_own = scratch[:size], scratch[size : 2 * size], scratch[2 * size :]
+    for task in range(first, last):
+        row, part = divmod(task, parts)
+        for pair in range(part, count, parts):
+            x_at, y_at = starts(plan, row * count + pair)
+            if not x_done:
+                _transform(x[x_at:], x_own, passes, roots, row_roots)
+            if not y_done:
+                _transform(y[y_at:], y_own, passes, roots, row_roots)
+            a, b = x[x_at:] if x_done else x_own, y[y_at:] if y_done else y_own
+            multiply_spectra(a, b, total, rows, sign, pair > part)
+        _transform_back(total, row_at(out, task, dim), passes, roots, row_roots)
 
 
-def circular_convolve(x: HostArray, y: HostArray, sign: float = 1.0) -> HostArray | None:
-    """`None` unless the length is a whole number of registers, and has no factor above 5."""
-    dim, code = x.shape[-1], x.dtype.char
-    tables = _tables(dim, code)
-    if tables is None:
-        return None
-    batch, rows, plan = plan_rows(x.shape[:-1], y.shape[:-1])
-    out = aligned_empty((*batch, dim), x.dtype)
-    arguments = flat(x), flat(y), plan, out.ravel(), dim, sign, *tables
-    run_ranges(_convolve_rows[code], rows, 16 * out.nbytes, *arguments)
+def _spectra(tables: tuple[HostArray, ...], x: HostArray) -> HostArray:
+    dim = x.shape[-1]
+    out = aligned_empty((*x.shape[:-1], tables[-1].size // 2), x.dtype)
+    arguments = flat(x), out.ravel(), dim, *tables
+    run_ranges(_transform_rows[x.dtype], x.size // dim, 4 * x.nbytes, *arguments)
     return out
 
 
-def circular_correlate(x: HostArray, y: HostArray) -> HostArray | None:
-    return circular_convolve(x, y, -1.0)
+def convolve(
+    x: HostArray, y: HostArray, conjugate: bool, out: HostArray | None = None, sums: bool = False
+) -> HostArray | None:
+    """Declines unless the length is several whole registers, and has no factor above 5."""
+    tables = _tables(x.shape[-1], x.dtype)
+    if tables is None:
+        return None
+    sign, spectra = -1.0 if conjugate else 1.0, partial(_spectra, tables)
+    return bind_spectra(_convolve_rows[x.dtype], spectra, x, y, sums, out, sign, *tables)
+
+
+convolve_and_sum = partial(convolve, sums=True)

@@ -12,11 +12,11 @@ from typing import Any, Self
 from numba.core import cgutils, types
 
 from vsa.runtime.cpu.compiler import intrinsic
-from vsa.runtime.cpu.simd import Value, Vectors, data_pointer, for_each_count
+from vsa.runtime.cpu.simd import Value, Vectors, data_pointers, for_each_count
 
 RADICES = (8, 4, 2, 5, 3)
 
-_FUSE = ("contract",)
+_FUSE = ("contract", "nsz")
 
 
 @dataclass(frozen=True)
@@ -112,28 +112,44 @@ def _across_lanes(row: _Row, sign: int) -> _Row:
     return row
 
 
-def _radix_pass(sign: int) -> Callable[..., Any]:
-    def radix_pass(typing: Any, data: Any, count: Any, stride: Any, radix: Any, roots: Any) -> Any:
+def _radix_pass(sign: int, is_outermost: bool) -> Callable[..., Any]:
+    def radix_pass(
+        typing: Any, source: Any, target: Any, count: Any, stride: Any, radix: Any, roots: Any
+    ) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: list[Value]) -> None:
-            _, count, stride, radix, _ = args
-            vectors, integer = Vectors(context, builder, data.dtype), count.type
-            rows = data_pointer(context, builder, data, args[0])
-            table = data_pointer(context, builder, roots, args[4])
+            _, _, count, stride, radix, _ = args
+            vectors, integer = Vectors(context, builder, target.dtype), count.type
+            reads, writes, table = data_pointers(context, builder, signature, args)
+            zero, lanes = vectors.type(None), integer(vectors.lanes)
 
             def root(at: Value) -> _Row:
                 real, imag = (builder.gep(table, [builder.add(at, integer(i))]) for i in (0, 1))
                 w = _Row(vectors, *(vectors.splat(builder.load(part)) for part in (real, imag)))
                 return w if sign < 0 else w.conjugate()
 
+            def turned(values: list[_Row], at: Value) -> list[_Row]:
+                rest = enumerate(values[1:], 1)
+                return [values[0], *(v * root(builder.add(at, integer(2 * i))) for i, v in rest)]
+
             def butterfly(radix: int, first: Value, at: Value) -> None:
                 places = [builder.add(first, builder.mul(stride, integer(i))) for i in range(radix)]
-                values = [_Row.load(vectors, rows, place) for place in places]
-                values = _dft(values, sign) if sign < 0 else values
-                for i in range(1, radix):
-                    values[i] *= root(builder.add(at, integer(2 * i)))
-                values = values if sign < 0 else _dft(values, sign)
-                for value, place in zip(values, places, strict=True):
-                    value.store(rows, place)
+                kept = places[: radix // 2 + 1] if is_outermost else places
+                if is_outermost and sign < 0:
+                    reals = (vectors.load(reads, builder.mul(place, lanes)) for place in places)
+                    values = [_Row(vectors, real, zero) for real in reals]
+                else:
+                    values = [_Row.load(vectors, reads, place) for place in kept]
+                if sign < 0:
+                    values = turned(_dft(values, sign), at)
+                else:
+                    left_out = [_Row(vectors, zero, zero)] * (radix - len(kept))
+                    values = _dft(turned(values, at) + left_out, sign)
+                if is_outermost and sign > 0:
+                    for value, place in zip(values, places, strict=True):
+                        vectors.store(value.real, writes, builder.mul(place, lanes))
+                else:
+                    for value, place in zip(values, kept, strict=False):
+                        value.store(writes, place)
 
             def emit(radix: int) -> None:
                 blocks = integer(0), count, builder.mul(stride, integer(radix))
@@ -146,33 +162,53 @@ def _radix_pass(sign: int) -> Callable[..., Any]:
 
             for_each_count(builder, radix, RADICES, emit)
 
-        return types.void(data, types.intp, types.intp, types.intp, roots), generate
+        return types.void(source, target, types.intp, types.intp, types.intp, roots), generate
 
     return intrinsic(radix_pass)
 
 
-#: One stage over `count` rows, in place. `roots` has (real, imag) for each offset and branch.
-forward_pass, backward_pass = _radix_pass(-1), _radix_pass(1)
+#: One stage over `count` rows. `roots` has (real, imag) for each offset and branch.
+forward_pass, backward_pass = _radix_pass(-1, False), _radix_pass(1, False)
+#: The same from a real vector to the first half of the branches, and from those to a real vector.
+first_pass, last_pass = _radix_pass(-1, True), _radix_pass(1, True)
+
+
+def _lane_pass(sign: int) -> Callable[..., Any]:
+    def lane_pass(typing: Any, data: Any, count: Any, roots: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: list[Value]) -> None:
+            vectors = Vectors(context, builder, data.dtype)
+            rows, table = data_pointers(context, builder, signature, args)
+            with cgutils.for_range(builder, args[1]) as loop:
+                row, w = (_Row.load(vectors, own, loop.index) for own in (rows, table))
+                row = _across_lanes(row * w, sign) if sign < 0 else _across_lanes(row, sign) * w
+                row.store(rows, loop.index)
+
+        return types.void(data, types.intp, roots), generate
+
+    return intrinsic(lane_pass)
+
+
+#: The last step of a transform, and the first of the way back, for `count` rows in place.
+across_lanes, back_across_lanes = _lane_pass(-1), _lane_pass(1)
 
 
 @intrinsic
 def multiply_spectra(
-    typing: Any, x: Any, y: Any, out: Any, count: Any, roots: Any, sign: Any
+    typing: Any, x: Any, y: Any, out: Any, count: Any, sign: Any, adds: Any
 ) -> Any:
-    """Finish two transforms across lanes, multiply them, and start the way back.
-
-    `sign` multiplies the imaginary part of the second: −1 gives the correlation.
-    """
+    """Store the product of two spectra, or add it. `sign` multiplies y's imaginary part."""
 
     def generate(context: Any, builder: Any, signature: Any, args: list[Value]) -> None:
         vectors = Vectors(context, builder, out.dtype)
-        first, second, result, table = (
-            data_pointer(context, builder, signature.args[i], args[i]) for i in (0, 1, 2, 4)
-        )
-        with cgutils.for_range(builder, args[3]) as loop:
-            a, b, w = (_Row.load(vectors, data, loop.index) for data in (first, second, table))
-            a, b = _across_lanes(a * w, -1), _across_lanes(b * w, -1)
-            b = _Row(vectors, b.real, builder.fmul(b.imag, vectors.splat(args[5])))
-            (_across_lanes(a * b, 1) * w.conjugate()).store(result, loop.index)
+        first, second, result = data_pointers(context, builder, signature, args)
 
-    return types.void(x, y, out, types.intp, roots, out.dtype), generate
+        def emit(adds: int) -> None:
+            with cgutils.for_range(builder, args[3]) as loop:
+                a, b = (_Row.load(vectors, data, loop.index) for data in (first, second))
+                row = a * _Row(vectors, b.real, builder.fmul(b.imag, vectors.splat(args[4])))
+                row = row + _Row.load(vectors, result, loop.index) if adds else row
+                row.store(result, loop.index)
+
+        for_each_count(builder, args[5], (0, 1), emit)
+
+    return types.void(x, y, out, types.intp, out.dtype, types.intp), generate

@@ -1,35 +1,50 @@
 """The Walsh-Hadamard transform."""
 
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
-from typing import Literal
+from operator import index
+from typing import Any, Literal
 
 import numpy as np
 
-from vsa.arrays import constant
-from vsa.backends import BY_TYPE, Array, Backend, HostArray, backend_of, find_backend, get_backend
-from vsa.backends.base import HALF, INTEGER
-from vsa.runtime.dispatch import TUNED_TYPES, cpu_kernels, cuda_kernels, tuned
+from vsa.arrays import constant, moved_axis
+from vsa.backends import BY_TYPE, Array, ArrayT, HostArray, Vectors, backend_of, find_backend
+from vsa.backends.base import HALF, INTEGER, REAL
+from vsa.kernels.hadamard.matrices import matrix, paley_orders, sequency
+from vsa.kernels.permutation import reorder
+from vsa.random.draws import Draws, named_sources
+from vsa.runtime.primitive import primitive
 
 Norm = Literal["backward", "ortho", "forward"] | None
+Order = Literal["natural", "sequency"]
 
 # The power of n by which the forward transform is divided.
 _EXPONENTS = {"backward": 0.0, None: 0.0, "ortho": 0.5, "forward": 1.0}
 _LARGEST_FACTOR = 64
-_TUNED = frozenset(map(np.dtype, TUNED_TYPES))  # In this machine's byte order.
 
 
-def fwht(x: Array, axis: int = -1, norm: Norm = "backward", *, out: Array | None = None) -> Array:
-    """The fast Walsh-Hadamard transform, in Sylvester order: `scipy.linalg.hadamard(n) @ x`.
+def fwht(
+    x: Vectors[ArrayT],
+    axis: int | Sequence[int] = -1,
+    norm: Norm = "backward",
+    *,
+    order: Order = "natural",
+    out: ArrayT | None = None,
+) -> ArrayT:
+    """The fast Walsh-Hadamard transform: for a power of two, `scipy.linalg.hadamard(n) @ x`.
 
     Parameters
     ----------
     x : array of any backend, or a list of numbers or of such arrays
-        Its length n along `axis` must be a power of two.
-    axis : int
-        The axis to transform.
+        Its length n along `axis` is a power of two times orders of Paley's matrices, as 768,
+        10,000 and 11,008 are. Any other length is an error that names the nearest.
+    axis : int or tuple of int
+        The axis or axes to transform.
     norm : {"backward", "ortho", "forward"}
         As in `numpy.fft`: divide the result by 1, √n or n.
+    order : {"natural", "sequency"}
+        "sequency" is Walsh's order, by the number of sign changes. It needs a power of two.
     out : array, optional
         Receives the result. It has the result's library, shape and dtype, and may be `x`.
 
@@ -38,147 +53,204 @@ def fwht(x: Array, axis: int = -1, norm: Norm = "backward", *, out: Array | None
     array of the shape of `x`
         Of the same library, device and dtype, except that integers become the widest integer,
         or, if the result is scaled, float32 (float64 from 64 bits).
+
+    Examples
+    --------
+    >>> vsa.fwht([1, 2, 3, 4]).tolist()
+    [10, -2, -4, 0]
+    >>> vsa.fwht([1, 2, 3, 4], order="sequency").tolist()
+    [10, -4, 0, -2]
     """
-    return _checked_transform(
-        x, axis, _EXPONENTS[norm] if norm in _EXPONENTS else _refuse(norm), out
-    )
-
-
-def ifwht(x: Array, axis: int = -1, norm: Norm = "backward", *, out: Array | None = None) -> Array:
-    """The inverse of `fwht` with the same `norm`; the parameters are the same."""
-    exponent = _EXPONENTS[norm] if norm in _EXPONENTS else _refuse(norm)
-    return _checked_transform(x, axis, 1.0 - exponent, out)
-
-
-def nearest_powers_of_two(n: int) -> tuple[int, int]:
-    """The largest power of two up to `n` and the smallest from `n`."""
-    return 1 << max(n.bit_length() - 1, 0), 1 << max(n - 1, 0).bit_length()
-
-
-@tuned("kernels.hadamard.cpu")
-def dyadic_convolve(x: Array, y: Array) -> Array:
-    """`ifwht(fwht(x) * fwht(y))` over the last axis, which the tuned kernel does in one pass."""
-    return ifwht(fwht(x) * fwht(y))
-
-
-def _refuse(norm: object) -> float:
-    raise ValueError(f'norm must be "backward", "ortho" or "forward", not {norm!r}')
-
-
-def _checked_transform(x: Array, axis: int, exponent: float, out: Array | None) -> Array:
-    backend = BY_TYPE.get(type(x)) or find_backend(x)
-    if backend is None:
-        of_rows = find_backend(x[0]) if isinstance(x, (list, tuple)) and x else None
-        backend = of_rows or get_backend("numpy")
-        x = backend.xp.stack(x) if of_rows else np.asarray(x)
-    shape = x.shape
-    if not -len(shape) <= axis < len(shape):
-        raise ValueError(f"axis {axis} is out of range for an array of shape {tuple(shape)}")
-    n = shape[axis]
-    if n & (n - 1) or not n:
-        nearest = " or ".join(map(str, sorted(set(nearest_powers_of_two(n)))))
-        raise ValueError(
-            f"the Hadamard transform needs a length that is a power of two, such as {nearest}, "
-            f"but axis {axis} of shape {tuple(shape)} has {n}"
-        )
-    inner = 1 if axis == -1 else prod(shape[axis % len(shape) + 1 :])
-    scale = n**-exponent if exponent else 1.0
-    if out is not None:
-        return _transform_into(backend, x, axis, n, inner, scale, out)
-    return _transform(backend, axis, n, inner, scale, x)
-
-
-def _transform(backend: Backend, axis: int, n: int, inner: int, scale: float, x: Array) -> Array:
-    views = backend.host_views(x)
-    if views and views[0].dtype in _TUNED and (cpu := cpu_kernels("kernels.hadamard.cpu")):
-        return backend.from_host(cpu.fwht(views[0], n, inner, scale, None), x)
-    is_last = axis in (-1, x.ndim - 1)
-    if is_last and backend.on_cuda(x) and (cuda := cuda_kernels("hadamard")):
-        result = cuda.fwht(x, scale)
-        if result is not None:
-            return result
-    if backend.lazy:
-        each = partial(_transform, get_backend("numpy"), -1, n, 1, scale)
-        return backend.map_batches(each, x.swapaxes(axis, -1)).swapaxes(axis, -1)
-    again = partial(_transform, backend, axis, n, inner, scale)
-    dtype = backend.dtype_name(x)
-    if dtype in HALF:
-        return backend.astype(again(backend.astype(x, "float32")), dtype)
-    if dtype in INTEGER:
-        if scale != 1:
-            return again(backend.astype(x, "float64" if dtype.endswith("64") else "float32"))
-        x = backend.astype(x, backend.widest_integer())
-    result = backend.run_self_adjoint(again, x)
-    if result is None:
-        result = backend.run(_kronecker_transform, x, axis=axis % x.ndim, scale=scale)
+    result: ArrayT
+    if (
+        axis == -1
+        and norm == "backward"
+        and order == "natural"
+        and type(x) in BY_TYPE
+        and out is None
+    ):
+        result = transform(x)  # Every step shows in a small call.
+    else:
+        result = _along_axes(x, axis, _exponent(norm), False, order, out)
     return result
 
 
-def _transform_into(
-    backend: Backend, x: Array, axis: int, n: int, inner: int, scale: float, out: Array
+def ifwht(
+    x: Vectors[ArrayT],
+    axis: int | Sequence[int] = -1,
+    norm: Norm = "backward",
+    *,
+    order: Order = "natural",
+    out: ArrayT | None = None,
+) -> ArrayT:
+    """The inverse of `fwht` with the same arguments.
+
+    Parameters
+    ----------
+    x, axis, norm, order, out
+        As for `fwht`.
+
+    Returns
+    -------
+    array of the shape of `x`
+
+    Examples
+    --------
+    >>> vsa.ifwht([10, -2, -4, 0]).tolist()
+    [1.0, 2.0, 3.0, 4.0]
+    """
+    result: ArrayT = _along_axes(x, axis, 1 - _exponent(norm), True, order, out)
+    return result
+
+
+def nearest_powers_of_two(n: int) -> tuple[int, int]:
+    """The largest power of two up to `n`, and the smallest from `n`.
+
+    Parameters
+    ----------
+    n : int
+
+    Returns
+    -------
+    tuple of two int
+
+    Examples
+    --------
+    >>> vsa.kernels.nearest_powers_of_two(1000)
+    (512, 1024)
+    """
+    return 1 << max(n.bit_length() - 1, 0), 1 << max(n - 1, 0).bit_length()
+
+
+def _exponent(norm: Norm) -> float:
+    if norm not in _EXPONENTS:
+        raise ValueError(f'norm must be "backward", "ortho" or "forward", not {norm!r}')
+    return _EXPONENTS[norm]
+
+
+def _along_axes(
+    x: Any, axis: int | Sequence[int], exponent: float, is_inverse: bool, order: Order, out: Array
 ) -> Array:
+    if find_backend(x) is None:
+        of_rows = find_backend(x[0]) if isinstance(x, (list, tuple)) and x else None
+        x = of_rows.xp.stack(x) if of_rows else np.asarray(x)
+    if order not in ("natural", "sequency"):
+        raise ValueError(f'order must be "natural" or "sequency", not {order!r}')
+    axes = [-1] if axis == -1 and x.ndim else _distinct_axes(axis, tuple(x.shape))
+    if out is not None:
+        _check_out(x, out)
+        if axes == [-1] and order == "natural":
+            _transform_into(x, out, exponent=exponent, transposed=is_inverse)
+            backend_of(out).mark_written(out)
+            return out
+    backend, dtype = backend_of(x), backend_of(x).dtype_names.get(x.dtype)
+    if len(axes) > 1 and dtype in HALF:  # It is rounded only once.
+        x = backend.astype(x, "float32")
+    for own in axes:
+        x = x if own == -1 else moved_axis(x, own, -1)
+        x = _in_sequency(x, True) if order == "sequency" and is_inverse else x
+        x = transform(x, exponent=exponent, transposed=is_inverse)
+        x = _in_sequency(x, False) if order == "sequency" and not is_inverse else x
+        x = x if own == -1 else moved_axis(x, -1, own)
+    x = backend.astype(x, dtype) if dtype in HALF else x
+    return x if out is None else _assigned(out, x)
+
+
+def _distinct_axes(axis: int | Sequence[int], shape: tuple[int, ...]) -> list[int]:
+    given = [index(own) for own in (axis if isinstance(axis, (tuple, list)) else [axis])]  # type: ignore[arg-type]
+    for own in given:
+        if not -len(shape) <= own < len(shape):
+            raise ValueError(f"axis {own} is out of range for an array of shape {shape}")
+    axes = sorted([own % len(shape) - len(shape) for own in given], reverse=True)
+    if not axes or len(set(axes)) < len(axes):
+        raise ValueError(f"axis names each axis to transform once, unlike {axis}")
+    return axes
+
+
+def _in_sequency(x: Array, is_inverse: bool) -> Array:
+    if paley_orders(n := index(x.shape[-1])):
+        raise ValueError(f"sequency order needs a length that is a power of two, not {n}")
+    return reorder(x, sources=sequency, arguments=(n, is_inverse))
+
+
+def _check_out(x: Array, out: Array) -> None:
+    backend = backend_of(x)
     if backend_of(out) is not backend:
         raise TypeError(f"x is a {backend.name} array but out is a {backend_of(out).name} array")
     if not backend.mutable:
         raise TypeError(f"{backend.name} arrays cannot be written to, so out= cannot be used")
     if out.shape != x.shape:
         raise ValueError(f"x has shape {tuple(x.shape)} but out has shape {tuple(out.shape)}")
-    views = backend.host_views(x, out)
-    if (
-        views
-        and _can_write_directly(*views, same=x is out)
-        and (cpu := cpu_kernels("kernels.hadamard.cpu"))
-    ):
-        cpu.fwht(views[0], n, inner, scale, views[1])
-        backend.mark_written(out)
-        return out
-    result = _transform(backend, axis, n, inner, scale, x)
+
+
+def _assigned(out: Array, result: Array) -> Array:
     if out.dtype != result.dtype:
         raise TypeError(f"the result has dtype {result.dtype} but out has dtype {out.dtype}")
     out[...] = result
     return out
 
 
-def _can_write_directly(x: HostArray, out: HostArray, *, same: bool) -> bool:
-    return (
-        x.dtype == out.dtype
-        and x.dtype in _TUNED
-        and out.flags.carray
-        and (same or not np.may_share_memory(x, out))
-    )
+@lru_cache(maxsize=64)
+def _cached_signs(name: str, n: int) -> HostArray:
+    return Draws(named_sources(0, [name])).signs(n).ravel()
 
 
-@cache
-def _sylvester(n: int) -> HostArray:
-    indices = np.arange(n)
-    return np.where(np.bitwise_count(indices[:, None] & indices) % 2, -1, 1).astype(np.float32)
+def named_signs(name: str, n: int) -> HostArray:
+    return _cached_signs(name, n)  # torch.compile would look inside a bare cache.
 
 
-def sylvester(n: int) -> HostArray:
-    """The n×n Hadamard matrix."""
-    return _sylvester(n)
+def _transform_rule(g: Array, x: Array, transposed: bool = False, **options: Any) -> Array:
+    return transform(g, transposed=not transposed, **options)
 
 
-def _kronecker_transform(x: Array, *, axis: int, scale: float) -> Array:
-    """The portable definition: H is a Kronecker product of small Hadamard matrices."""
-    backend = backend_of(x)
-    xp, shape = backend.xp, tuple(x.shape)
-    n, inner = shape[axis], prod(shape[axis + 1 :])
-    done = 1
-    for factor in _factors(n):
-        matrix = constant(sylvester, factor, like=x, dtype=x.dtype)
-        if done == 1 and scale != 1:
-            matrix = matrix * scale
-        outer, trailing = n // (done * factor), done * inner
-        if trailing == 1:
-            x = backend.matmul(xp.reshape(x, (prod(shape) // factor, factor)), matrix)
+@primitive(
+    "(n)->(n)",
+    cpu="transform",
+    cuda="transform",
+    dtypes=REAL,
+    gradient=[_transform_rule],
+    linear=True,
+)
+def transform(
+    x: Array, *, exponent: float = 0.0, transposed: bool = False, signs: str = ""
+) -> Array:
+    """H·D·x / n^exponent over the last axis, or the transpose of that map.
+
+    D is the identity, or holds the `named_signs`. H is a Kronecker product of small matrices.
+    """
+    backend, shape = backend_of(x), tuple(x.shape)
+    xp, dtype, n = backend.xp, backend.dtype_name(x), index(shape[-1])
+    orders = paley_orders(n)
+    if dtype in INTEGER and not exponent:
+        x = backend.astype(x, backend.widest_integer())
+    elif dtype in INTEGER or dtype in HALF:
+        x = backend.astype(x, "float64" if dtype.endswith("64") else "float32")
+    if signs and not transposed:
+        x = x * constant(named_signs, signs, n, like=x, dtype=x.dtype)
+    done, is_scaled = 1, False
+    for order in [*_even_factors(n // prod(orders)), *orders[::-1]]:
+        factor = constant(matrix, order, transposed, like=x, dtype=x.dtype)
+        if exponent and not is_scaled:
+            factor, is_scaled = factor * n**-exponent, True
+        if done == 1:
+            x = backend.matmul(xp.reshape(x, (prod(shape) // order, order)), factor.mT)
         else:
-            x = backend.matmul(matrix, xp.reshape(x, (*shape[:axis], outer, factor, trailing)))
-        done *= factor
-    return xp.reshape(x, shape)
+            x = backend.matmul(
+                factor, xp.reshape(x, (*shape[:-1], n // done // order, order, done))
+            )
+        done *= order
+    x = xp.reshape(x, shape)
+    if signs and transposed:
+        x = x * constant(named_signs, signs, n, like=x, dtype=x.dtype)
+    return backend.astype(x, dtype) if dtype in HALF else x
 
 
-def _factors(n: int) -> list[int]:
+@primitive("(n),(n)->(n)", cpu="transform_into", dtypes=REAL)
+def _transform_into(x: Array, out: Array, **options: Any) -> Array:
+    return _assigned(out, transform(x, **options))
+
+
+def _even_factors(n: int) -> list[int]:
     """The fewest, most even powers of two that multiply to `n` and are small enough."""
     count = 1
     while _LARGEST_FACTOR**count < n:

@@ -1,19 +1,26 @@
-"""The fast Hadamard transform, and the convolution that it diagonalises."""
+"""The fast Hadamard transform."""
+
+from math import prod
 
 import numpy as np
 
+from vsa.arrays import ceil_div
 from vsa.backends import HostArray
-from vsa.backends.base import aligned_empty
+from vsa.kernels.hadamard import named_signs
 from vsa.kernels.hadamard.butterfly import FIRST_STAGES, STAGES, first_pass, strided_pass
-from vsa.runtime.cpu.broadcast import plan_rows, row_at, rows_of
+from vsa.kernels.hadamard.matrices import paley_orders
+from vsa.kernels.hadamard.paley import apply_matrices, matrix_codes, room_for
+from vsa.runtime.buffers import aligned_empty
 from vsa.runtime.cpu.compiler import VECTOR_BYTES, In, Out, T, helper, kernel
-from vsa.runtime.cpu.layout import aligned_scratch, flat
+from vsa.runtime.cpu.halves import HAS_FLOAT16, narrow, widen
+from vsa.runtime.cpu.layout import aligned_scratch, flat, row_at
 from vsa.runtime.threads import get_num_threads, run_ranges
 
 # A chunk and its source fit in L1 together.
 _CHUNK_BYTES = 8192
 # Above this size a few long transforms are split between threads too.
 _SPLIT_BYTES = 2 << 20
+_NO_SIGNS = np.empty(0, np.float32)
 
 
 @helper
@@ -26,7 +33,7 @@ def _stages(stride: int, span: int, most: int) -> int:
 
 
 @helper
-def transform(
+def butterflies(
     source: HostArray, at: int, target: HostArray, size: int, n: int, inner: int, scale: T
 ) -> None:
     """Fill `target[:size]` from `source[at:]`, seen as (-1, n, inner), transformed along n.
@@ -65,7 +72,7 @@ def _transform_spans(
     first: int, last: int, source: In[T], target: Out[T], n: int, inner: int, scale: T
 ) -> None:
     start, stop = first * n * inner, last * n * inner
-    transform(source, start, target[start:stop], stop - start, n, inner, scale)
+    butterflies(source, start, target[start:stop], stop - start, n, inner, scale)
 
 
 @kernel
@@ -76,21 +83,118 @@ def _last_pass(first: int, last: int, data: Out[T], stride: int) -> None:
         strided_pass(data, base + start, stop - start, stride, STAGES)
 
 
-def fwht(x: HostArray, n: int, inner: int, scale: float, out: HostArray | None) -> HostArray:
-    """Transform `x`, seen as (-1, n, inner), along n. `out` is contiguous, and may be `x`."""
-    dtype, nbytes = x.dtype, x.nbytes
-    if out is None and 0 < nbytes <= _CHUNK_BYTES:  # Every step of Python shows at this size.
-        out, source = np.empty(x.shape, dtype), x.ravel()
-        spans = len(source) // (n * inner)
-        _transform_spans[dtype](0, spans, source, out.ravel(), n, inner, scale)
+@helper
+def _transform_row(
+    x: HostArray,
+    row: HostArray,
+    scale: float,
+    transposed: bool,
+    signs: HostArray,
+    orders: HostArray,
+    codes: HostArray,
+    scratch: HostArray,
+) -> None:
+    """Any length, with any signs. `x` may be `row`."""
+    n = power = row.size
+    for order in orders:
+        power //= order
+    if signs.size and not transposed:
+        for i in range(n):
+            row[i] = x[i] * signs[i]
+        x = row
+    butterflies(x, 0, row, n, power, 1, row.dtype.type(scale))
+    if orders.size:
+        apply_matrices(row, power, orders, codes, scratch)
+    if signs.size and transposed:
+        for i in range(n):
+            row[i] *= signs[i]
+
+
+@kernel
+def _transform_rows(
+    first: int,
+    last: int,
+    x: In[T],
+    out: Out[T],
+    n: int,
+    scale: float,
+    transposed: bool,
+    signs: In[np.float32],
+    orders: In[np.int64],
+    codes: In[np.uint16],
+) -> None:
+    scratch = aligned_scratch(room_for(orders, out), out)
+    for row in range(first, last):
+        source, target = row_at(x, row, n), row_at(out, row, n)
+        _transform_row(source, target, scale, transposed, signs, orders, codes, scratch)
+
+
+@kernel
+def _transform_half_rows(
+    first: int,
+    last: int,
+    x: In[np.uint16],
+    out: Out[np.uint16],
+    n: int,
+    scale: float,
+    transposed: bool,
+    signs: In[np.float32],
+    orders: In[np.int64],
+    codes: In[np.uint16],
+    is_bfloat16: bool,
+) -> None:
+    wide, scratch = aligned_scratch(n, signs), aligned_scratch(room_for(orders, signs), signs)
+    for row in range(first, last):
+        widen(row_at(x, row, n), wide, is_bfloat16)
+        _transform_row(wide, wide, scale, transposed, signs, orders, codes, scratch)
+        narrow(wide, row_at(out, row, n), is_bfloat16)
+
+
+def transform(
+    x: HostArray,
+    exponent: float = 0.0,
+    transposed: bool = False,
+    signs: str = "",
+    out: HostArray | None = None,
+) -> HostArray | None:
+    """`out` is contiguous, and may be `x`."""
+    shape, dtype, n = x.shape, x.dtype, x.shape[-1]
+    scale = n**-exponent if exponent else 1.0
+    if signs or n & (n - 1) or dtype.itemsize < 4:
+        return _any_rows(x, scale, transposed, signs, out)
+    if out is None and x.nbytes <= _CHUNK_BYTES:  # Every step of Python shows at this size.
+        out = np.empty(shape, dtype)
+        _transform_spans[dtype](0, x.size // n, x.ravel(), out.ravel(), n, 1, scale)
         return out
-    source = flat(x)
-    if out is None:  # A copy is transformed where it lies.
-        out = aligned_empty(x.shape, dtype) if x.flags.c_contiguous else source.reshape(x.shape)
-    if not nbytes:
-        return out
-    target, spans = out.ravel(), x.size // (n * inner)
-    transform_spans = _transform_spans[dtype]
+    if x.flags.c_contiguous:
+        return _by_spans(
+            x.ravel(), aligned_empty(shape, dtype) if out is None else out, n, 1, scale
+        )
+    for axis in range(x.ndim - 1 if out is None else 0):
+        # A view with some other axis moved to the end is transformed along that axis.
+        if (original := np.moveaxis(x, -1, axis)).flags.c_contiguous:
+            out, inner = aligned_empty(original.shape, dtype), prod(original.shape[axis + 1 :])
+            return np.moveaxis(_by_spans(original.ravel(), out, n, inner, scale), axis, -1)
+    copy = flat(x)
+    return _by_spans(copy, copy.reshape(shape) if out is None else out, n, 1, scale)
+
+
+def transform_into(
+    x: HostArray, out: HostArray, exponent: float, transposed: bool
+) -> HostArray | None:
+    if not out.flags.carray or out.shape != x.shape:
+        return None
+    if np.may_share_memory(x, out) and not (
+        x.flags.c_contiguous and x.ctypes.data == out.ctypes.data
+    ):
+        return None
+    return transform(x, exponent, transposed, out=out)
+
+
+def _by_spans(source: HostArray, out: HostArray, n: int, inner: int, scale: float) -> HostArray:
+    """Transform `source`, seen as (-1, n, inner), along n."""
+    target, spans, nbytes = out.ravel(), out.size // (n * inner), out.nbytes
+    transform_spans = _transform_spans[out.dtype]
     if nbytes < _SPLIT_BYTES:
         transform_spans(0, spans, source, target, n, inner, scale)
     elif spans >= 2 * get_num_threads() or n < 1 << STAGES:
@@ -98,34 +202,25 @@ def fwht(x: HostArray, n: int, inner: int, scale: float, out: HostArray | None) 
     else:
         n >>= STAGES
         run_ranges(transform_spans, spans << STAGES, nbytes, source, target, n, inner, scale)
-        run_ranges(_last_pass[dtype], -(-n * inner // 16), nbytes, target, n * inner)
+        run_ranges(_last_pass[out.dtype], ceil_div(n * inner, 16), nbytes, target, n * inner)
     return out
 
 
-@kernel
-def _convolve_rows(
-    first: int, last: int, x: In[T], y: In[T], plan: In[np.int64], out: Out[T], dim: int, one: T
-) -> None:
-    spectra = aligned_scratch(2 * dim, out)
-    x_spectrum, y_spectrum = spectra[:dim], spectra[dim:]
-    x_held = y_held = -1
-    for row in range(first, last):
-        x_row, y_row = rows_of(plan, row)
-        if x_row != x_held:
-            transform(x, x_row * dim, x_spectrum, dim, dim, 1, one)
-        if y_row != y_held:
-            transform(y, y_row * dim, y_spectrum, dim, dim, 1, one)
-        x_held, y_held = x_row, y_row
-        result = row_at(out, row, dim)
-        for i in range(dim):
-            result[i] = x_spectrum[i] * y_spectrum[i]
-        transform(result, 0, result, dim, dim, 1, one / dim)
-
-
-def dyadic_convolve(x: HostArray, y: HostArray) -> HostArray:
-    dim = x.shape[-1]
-    batch, rows, plan = plan_rows(x.shape[:-1], y.shape[:-1])
-    out = aligned_empty((*batch, dim), x.dtype)
-    arguments = flat(x), flat(y), plan, out.ravel(), dim, 1.0
-    run_ranges(_convolve_rows[x.dtype], rows, 3 * out.nbytes, *arguments)
+def _any_rows(
+    x: HostArray, scale: float, transposed: bool, signs: str, out: HostArray | None
+) -> HostArray | None:
+    if x.dtype == np.float16 and not HAS_FLOAT16:
+        return None
+    n, is_half = x.shape[-1], x.itemsize < 4
+    orders = paley_orders(n)
+    out = aligned_empty(x.shape, x.dtype) if out is None else out
+    source, target = flat(x), out.ravel()
+    settings = n, scale, transposed, named_signs(signs, n) if signs else _NO_SIGNS
+    tables = matrix_codes(orders, transposed)
+    work = x.size // n, x.size * max(x.itemsize, 4) * (1 + sum(orders) // 12)
+    if is_half:
+        bits = source.view(np.uint16), target.view(np.uint16)
+        run_ranges(_transform_half_rows[()], *work, *bits, *settings, *tables, x.dtype.kind == "V")
+    else:
+        run_ranges(_transform_rows[x.dtype], *work, source, target, *settings, *tables)
     return out

@@ -5,8 +5,9 @@ from typing import Any
 
 import triton
 import triton.language as tl
+from triton.runtime.errors import OutOfResources
 
-from vsa.arrays import broadcast_shape
+from vsa.arrays import broadcast_shape, ceil_div
 from vsa.backends import Array, backend_of
 
 DTYPES = ("float32", "float16", "bfloat16")
@@ -78,18 +79,19 @@ def settings(n: int) -> dict[str, int]:
     }
 
 
-def fwht(x: Array, scale: float) -> Array | None:
-    """`scale` times the transform of the last axis, or `None` if the kernel does not take `x`."""
-    if not _fits(x, MAX_ELEMENTS):
+def transform(
+    x: Array, exponent: float = 0.0, transposed: bool = False, signs: str = ""
+) -> Array | None:
+    if signs or not _fits(x, MAX_ELEMENTS):
         return None
-    return _launch(transform_rows, (x,), x.shape, scale)
+    return _launch(transform_rows, (x,), x.shape, x.shape[-1] ** -exponent)
 
 
-def dyadic_convolve(x: Array, y: Array) -> Array | None:
+def convolve(x: Array, y: Array) -> Array | None:
     shape = broadcast_shape(x.shape, y.shape)
     # An operand's rows are reused in turn, which is broadcasting over leading axes only.
     takes = all(_fits(v, MAX_ELEMENTS // 2) and _is_tail(v.shape, shape) for v in (x, y))
-    if not (takes and 0 not in shape and x.dtype == y.dtype and x.shape[-1] == y.shape[-1]):
+    if not (takes and 0 not in shape):
         return None
     return _launch(convolve_rows, (x, y), shape, prod(x.shape[:-1]), prod(y.shape[:-1]))
 
@@ -110,6 +112,9 @@ def _launch(kernel: Any, inputs: tuple[Array, ...], shape: tuple[int, ...], *mor
     out = backend.xp.empty(tuple(shape), dtype=like.dtype, device=backend.device_of(like))
     count, options = prod(shape[:-1]), settings(shape[-1])
     with backend.as_tensors(*inputs, out) as tensors:
-        grid = (-(-count // options["ROWS"]),)
-        kernel[grid](*(tensor.contiguous() for tensor in tensors), count, *more, **options)
+        grid = (ceil_div(count, options["ROWS"]),)
+        try:
+            kernel[grid](*(tensor.contiguous() for tensor in tensors), count, *more, **options)
+        except OutOfResources:  # This GPU has too little shared memory for so long a row.
+            return None
     return out

@@ -1,13 +1,15 @@
-"""A fixed pseudo-random permutation and its powers."""
+"""Permutations of the elements, among them a fixed pseudo-random one and its powers."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from vsa.arrays import constant
 from vsa.backends import Array, HostArray, backend_of
 from vsa.random.draws import fixed_words
-from vsa.runtime.dispatch import cpu_kernels
+from vsa.runtime.primitive import primitive
 
 
 @lru_cache(maxsize=8)
@@ -29,8 +31,10 @@ def _sources(dim: int, steps: int) -> HostArray:
 
 def scramble(x: Array, dim: int, steps: int) -> Array:
     """Move each element `steps` places along one pseudo-random cycle through all positions."""
-    backend = backend_of(x)
-    views = backend.host_views(x)
-    if views and views[0].itemsize <= 8 and (cpu := cpu_kernels("kernels.permutation.cpu")):
-        return backend.from_host(cpu.permute(views[0], _sources(dim, steps % dim)), x)
-    return backend.take(x, constant(_sources, dim, steps % dim, like=x), -1)
+    return reorder(x, sources=_sources, arguments=(dim, steps % dim))
+
+
+@primitive("(n)->(n)", cpu="reorder", dtypes=None)
+def reorder(x: Array, *, sources: Callable[..., HostArray], arguments: tuple[Any, ...]) -> Array:
+    """`x[..., sources(*arguments)]`, for a pure function that gives a permutation."""
+    return backend_of(x).take(x, constant(sources, *arguments, like=x), -1)

@@ -1,12 +1,14 @@
 """One permutation of every row."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from vsa.backends import HostArray
-from vsa.backends.base import aligned_empty
-from vsa.runtime.cpu.broadcast import row_at
+from vsa.runtime.buffers import aligned_empty
 from vsa.runtime.cpu.compiler import In, Out, T, kernel
-from vsa.runtime.cpu.layout import flat
+from vsa.runtime.cpu.layout import flat, row_at
 from vsa.runtime.threads import run_ranges
 
 
@@ -18,9 +20,14 @@ def _permute_rows(first: int, last: int, x: In[T], sources: In[np.int64], out: O
             result[i] = values[np.uint64(sources[i])]  # Unsigned, so not tested for wrapping.
 
 
-def permute(x: HostArray, sources: HostArray) -> HostArray:
-    """`x[..., sources]`, for elements of up to 8 bytes, which are moved as integers."""
+def reorder(
+    x: HostArray, sources: Callable[..., HostArray], arguments: tuple[Any, ...]
+) -> HostArray | None:
+    """Elements of up to 8 bytes are moved as integers."""
+    order = sources(*arguments)
+    if x.itemsize > 8 or order.shape != x.shape[-1:]:
+        return None
     out, bits = aligned_empty(x.shape, x.dtype), np.dtype(f"i{x.itemsize}")
-    arguments = flat(x).view(bits), sources, out.ravel().view(bits)
-    run_ranges(_permute_rows[bits], x.size // len(sources), 2 * out.nbytes, *arguments)
+    views = flat(x).view(bits), order, out.ravel().view(bits)
+    run_ranges(_permute_rows[bits], x.size // len(order), 2 * out.nbytes, *views)
     return out

@@ -5,9 +5,9 @@ from math import factorial, pi, sqrt
 import numpy as np
 
 from vsa.backends import HostArray
-from vsa.backends.base import aligned_empty
-from vsa.runtime.cpu.broadcast import row_at
+from vsa.runtime.buffers import aligned_empty
 from vsa.runtime.cpu.compiler import In, Out, helper, kernel
+from vsa.runtime.cpu.layout import row_at
 from vsa.runtime.threads import run_ranges
 
 # libm's cosine does not vectorise. This series for sin(2πt) is exact to 1e-7 for |t| ≤ ¼.
@@ -52,7 +52,9 @@ def _phasor_rows(
             parts[2 * i], parts[2 * i + 1] = cosine(rest), sine(rest)
 
 
-def phasors(rows: HostArray, rates: HostArray) -> HostArray:
+def phasors(rows: HostArray, rates: HostArray, real: str) -> HostArray | None:
+    if real != "float32" or rows.ndim + rates.ndim > 4:
+        return None
     out = aligned_empty((len(rows), rates.shape[1]), np.dtype(np.complex64))
     arguments = rows.ravel(), rates.ravel(), out.ravel().view(np.float32), *rates.shape
     run_ranges(_phasor_rows[()], len(rows), 2 * len(rows) * rates.nbytes, *arguments)

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from vsa.arrays import padded
-from vsa.backends import Array, backend_of, namespace
+from vsa.backends import Array, namespace
 from vsa.kernels.hadamard import fwht
-from vsa.runtime.dispatch import cpu_kernels
+from vsa.runtime.primitive import primitive
 
 
 class Finish(NamedTuple):
@@ -32,20 +32,26 @@ class Finish(NamedTuple):
         return self.size * (xp.cos(y) + 1j * xp.sin(y) if self.is_complex else xp.cos(y))
 
 
-def spin(rows: Array, diagonals: Array, finish: Finish) -> Array:
+def project(rows: Array, diagonals: Array, finish: Finish) -> Array:
     """`finish` of H·D₃·H·D₂·H·D₁·row, for each block of `diagonals`, of shape (3, blocks, n).
 
     With random signs for D, that is a matrix of nearly Gaussian, orthogonal rows (Yu et al. 2016).
     `rows` has shape (m, features), and is padded with zeros to n features.
     """
-    backend = backend_of(rows)
+    (_, blocks, n), features = diagonals.shape, rows.shape[-1]
+    if features > n or not (blocks - 1) * n < finish.columns <= blocks * n:
+        raise ValueError(
+            f"{blocks} blocks of {n} cannot map {features} to {finish.columns} numbers"
+        )
     phases = () if finish.phases is None else (finish.phases,)
-    views = backend.host_views(rows, diagonals, *phases)
-    if views and views[0].dtype.char == "f" and (cpu := cpu_kernels("kernels.projection.cpu")):
-        vectors = cpu.spin(*views, dim=finish.dim, is_complex=finish.is_complex, size=finish.size)
-        return backend.from_host(vectors, rows)
-    xp, count, (rounds, blocks, n) = backend.xp, rows.shape[0], diagonals.shape
+    return _project(rows, diagonals, *phases, finish=finish._replace(phases=None))
+
+
+@primitive("(m,f),(r,b,n),(d)*->(m,d)", cpu="project", dtypes=["float32"])
+def _project(rows: Array, diagonals: Array, *phases: Array, finish: Finish) -> Array:
+    (rounds, blocks, n), count = diagonals.shape, rows.shape[0]
     y = padded(rows, n)[:, None, :]
     for i in range(rounds):
         y = fwht(y * diagonals[i, ...])
-    return finish(xp.reshape(y, (count, blocks * n)))
+    finish = finish._replace(phases=phases[0] if phases else None)
+    return finish(namespace(y).reshape(y, (count, blocks * n)))

@@ -5,12 +5,12 @@ from math import pi
 import numpy as np
 
 from vsa.backends import HostArray
-from vsa.backends.base import aligned_empty
-from vsa.kernels.hadamard.cpu import transform
+from vsa.kernels.hadamard.cpu import butterflies
 from vsa.kernels.phasors.cpu import cosine, sine
-from vsa.runtime.cpu.broadcast import row_at
+from vsa.kernels.projection import Finish
+from vsa.runtime.buffers import aligned_empty
 from vsa.runtime.cpu.compiler import In, Out, kernel
-from vsa.runtime.cpu.layout import aligned_scratch
+from vsa.runtime.cpu.layout import aligned_scratch, row_at
 from vsa.runtime.threads import run_ranges
 
 _PER_RADIAN = np.float32(0.5 / pi)
@@ -18,7 +18,7 @@ _NO_PHASES = np.empty(0, np.float32)
 
 
 @kernel
-def _spin_rows(
+def _project_rows(
     first: int,
     last: int,
     rows: In[np.float32],
@@ -42,7 +42,7 @@ def _spin_rows(
                 signs = row_at(diagonals, turn, n)
                 for i in range(n):
                     y[i] *= signs[i]
-                transform(y, 0, y, n, n, 1, out.dtype.type(1))
+                butterflies(y, 0, y, n, n, 1, out.dtype.type(1))
             start, count = block * n, min(n, columns - block * n)
             shifts, part = phases[start:], vector[start * (width // columns) :]
             if not phases.size:
@@ -58,18 +58,16 @@ def _spin_rows(
                     part[2 * i + 1] = size * sine(turns)
 
 
-def spin(
-    rows: HostArray,
-    diagonals: HostArray,
-    phases: HostArray = _NO_PHASES,
-    *,
-    dim: int,
-    is_complex: bool,
-    size: float,
-) -> HostArray:
-    """The blocks must be the fewest that cover the columns: nothing here checks them."""
+def project(
+    rows: HostArray, diagonals: HostArray, phases: HostArray = _NO_PHASES, *, finish: Finish
+) -> HostArray | None:
+    dim, is_complex, _, size = finish
+    if diagonals.shape[-1].bit_count() > 1 or phases.size not in (0, dim):
+        return None
     out = aligned_empty((len(rows), dim), np.dtype(np.complex64 if is_complex else np.float32))
     arrays = rows.ravel(), diagonals.ravel(), phases.ravel(), out.ravel().view(np.float32)
     sizes = rows.shape[1], *diagonals.shape[1:], 2 * dim if is_complex else dim
-    run_ranges(_spin_rows[()], len(rows), 4 * len(rows) * diagonals.nbytes, *arrays, *sizes, size)
+    run_ranges(
+        _project_rows[()], len(rows), 4 * len(rows) * diagonals.nbytes, *arrays, *sizes, size
+    )
     return out

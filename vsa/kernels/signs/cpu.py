@@ -1,33 +1,49 @@
-"""The sign with fair ties, in two passes over a row that stays in cache."""
+"""The sign with local ties, in a few passes over bytes that stay in cache."""
 
 import numpy as np
 
 from vsa.backends import HostArray
-from vsa.backends.base import aligned_empty
-from vsa.runtime.cpu.broadcast import row_at
-from vsa.runtime.cpu.compiler import In, Out, T, kernel
-from vsa.runtime.cpu.layout import flat
+from vsa.kernels.signs import tie_signs
+from vsa.runtime.buffers import aligned_empty
+from vsa.runtime.cpu.compiler import In, Out, T, helper, kernel
+from vsa.runtime.cpu.layout import flat, row_at
 from vsa.runtime.threads import run_ranges
 
 
+@helper
+def _fill(own: HostArray, earlier: HostArray, out: HostArray) -> bool:
+    """Replace zeros by `earlier`, and say whether any are left."""
+    left = np.int8(0)
+    for i in range(out.size):
+        sign, other = own[i], earlier[i]
+        sign = sign if sign else other
+        out[i] = sign
+        left = np.int8(left | np.int8(sign == 0))
+    return bool(left)
+
+
 @kernel
-def _settle_rows(
-    first: int, last: int, x: In[T], salts: In[np.int32], out: Out[T], dim: int
-) -> None:
-    weights, factors, terms = row_at(salts, 0, dim), row_at(salts, 1, dim), row_at(salts, 2, dim)
-    up, down = out.dtype.type(1), out.dtype.type(-1)
+def _majority_rows(first: int, last: int, xs: In[T], ties: In[np.int8], out: Out[T]) -> None:
+    dim = ties.size
+    signs, spare = np.empty(dim, np.int8), np.empty(dim, np.int8)
     for row in range(first, last):
-        values, result, digest = row_at(x, row, dim), row_at(out, row, dim), np.int32(0)
+        x, result = row_at(xs, row, dim), row_at(out, row, dim)
         for i in range(dim):
-            digest = np.int32(digest + weights[i] * (np.int32(values[i] > 0) - (values[i] < 0)))
+            signs[i] = np.int8(x[i] > 0) - np.int8(x[i] < 0)
+        # Each pass doubles how far back the zeros have looked.
+        step, has_zeros = 1, True
+        while has_zeros and step < dim:
+            has_zeros = _fill(signs, signs[dim - step :], spare[:step])
+            has_zeros |= _fill(signs[step:], signs, spare[step:])
+            signs, spare, step = spare, signs, 2 * step
         for i in range(dim):
-            coin = down if np.int32(digest * factors[i] + terms[i]) < 0 else up
-            value = coin if values[i] == 0 else values[i]
-            result[i] = up if value > 0 else down if value < 0 else value
+            value, sign, tie = x[i], np.int8(signs[i] | 1), ties[i]
+            settled = out.dtype.type(np.int8(sign * tie) if value == 0 else sign)
+            result[i] = settled if value == value else value
 
 
-def majority(x: HostArray, salts: HostArray) -> HostArray:
-    out, dim = aligned_empty(x.shape, x.dtype), x.shape[-1]
-    arguments = flat(x), salts.ravel(), out.ravel(), dim
-    run_ranges(_settle_rows[x.dtype], x.size // dim, 2 * out.nbytes, *arguments)
+def majority(x: HostArray, dim: int) -> HostArray:
+    out = aligned_empty(x.shape, x.dtype)
+    arguments = flat(x), tie_signs(dim), out.ravel()
+    run_ranges(_majority_rows[x.dtype], x.size // dim, 2 * out.nbytes, *arguments)
     return out

@@ -7,12 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from vsa.arrays import beside
+from vsa.arrays import Binary, beside
 from vsa.backends import Array, HostArray, backend_of
-from vsa.runtime.dispatch import Binary, cpu_kernels
-from vsa.runtime.host import on_host
+from vsa.runtime.primitive import primitive
 
-_TUNED_TYPES = "fdFDb"
+_TUNED = ("float32", "float64", "complex64", "complex128", "int8")
 _NARROW = ("int8", "int16")
 # Without the tuned kernel, this many elements of products are held at once, and this many terms.
 _BLOCK_ELEMENTS = 1 << 23
@@ -46,7 +45,7 @@ def sum_products(tables: Sequence[Array], terms: Terms, multiply: Binary = mul) 
 
     The tables are of one dtype, and `multiply` is linear in its first operand.
     """
-    return on_host(partial(_sum_products, terms, multiply), *tables)
+    return _sum_products(*tables, terms=terms, multiply=multiply if len(tables) > 1 else mul)
 
 
 def by_blocks(sums: Callable[[Terms], Array], terms: Terms, step: int) -> Array:
@@ -68,14 +67,10 @@ def by_blocks(sums: Callable[[Terms], Array], terms: Terms, step: int) -> Array:
     return backend_of(block).xp.concat([*parts, unfinished])
 
 
-def _sum_products(terms: Terms, multiply: Binary, *tables: Array) -> Array:
-    first, is_plain = tables[0], multiply is mul or len(tables) == 1
-    if is_plain and isinstance(first, np.ndarray) and first.dtype.char in _TUNED_TYPES:
-        cpu = cpu_kernels("kernels.sparse_sums.cpu")
-        if cpu is not None and (result := cpu.sum_products(tables, *terms)) is not None:
-            return result
-    step = max(1, min(_BLOCK_TERMS, _BLOCK_ELEMENTS // first.shape[-1]))
-    sums = partial(_portable, tables) if is_plain else partial(_factored, tables, multiply)
+@primitive("(_,n)*->(m,n)", cpu="sum_products", dtypes=_TUNED, in_numpy=True)
+def _sum_products(*tables: Array, terms: Terms, multiply: Binary) -> Array:
+    step = max(1, min(_BLOCK_TERMS, _BLOCK_ELEMENTS // tables[0].shape[-1]))
+    sums = partial(_portable, tables) if multiply is mul else partial(_factored, tables, multiply)
     return by_blocks(sums, terms, step)
 
 

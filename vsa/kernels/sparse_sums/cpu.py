@@ -4,8 +4,8 @@ A narrow strip of every row is packed into a panel, which stays in cache while a
 over it, each held in registers until it is complete.
 """
 
-from collections.abc import Sequence
 from functools import partial
+from operator import mul
 from typing import Any
 
 import numba
@@ -13,11 +13,12 @@ import numpy as np
 from numba.core import cgutils, types
 from numba.core.types.misc import CPointer
 
+from vsa.arrays import ceil_div
 from vsa.backends import HostArray
-from vsa.backends.base import aligned_empty
-from vsa.runtime.cpu.broadcast import row_at
+from vsa.kernels.sparse_sums import Terms
+from vsa.runtime.buffers import aligned_empty
 from vsa.runtime.cpu.compiler import VECTOR_BYTES, In, Out, T, U, helper, intrinsic, kernel
-from vsa.runtime.cpu.layout import aligned_scratch
+from vsa.runtime.cpu.layout import aligned_scratch, row_at
 from vsa.runtime.cpu.simd import Value, Vectors, data_pointer
 from vsa.runtime.threads import run_ranges
 
@@ -168,24 +169,32 @@ def _sum_strips(
                     _copy(sums, own * width + overlap, out, to, width - overlap)
 
 
-def sum_products(
-    tables: Sequence[HostArray], rows: HostArray, weights: HostArray, offsets: HostArray
-) -> HostArray | None:
-    """The offsets must be in range: nothing here checks them. Short rows are declined."""
+def sum_products(*tables: HostArray, terms: Terms, multiply: object) -> HostArray | None:
+    """Declines short rows, and any product but the plain one."""
+    rows, weights, offsets = terms
+    if rows.shape != (len(weights), len(tables)) or offsets.min() < 0 or offsets.max() > len(rows):
+        raise ValueError("the terms' rows, weights and offsets do not belong together")
     stored, dim = tables[0].dtype, tables[0].shape[1]
     dtype = np.dtype(np.int32) if stored.char == "b" else stored
-    if dim * dtype.itemsize < _STRIP_BYTES:
+    if multiply is not mul or dim * dtype.itemsize < _STRIP_BYTES:
         return None
-    tables = [np.ascontiguousarray(table, stored) for table in tables]
+    tables = tuple(map(np.ascontiguousarray, tables))
     slots, addresses, taken = np.empty(rows.shape, np.int32), [], 0
     for place, table in enumerate(tables):
         used, numbers = _distinct(rows[:, place], len(table))
         slots[:, place], taken = numbers + taken, taken + len(used)
         addresses.append(table.ctypes.data + used * (dim * stored.itemsize))
     out = aligned_empty((len(offsets) - 1, dim), dtype)
-    terms = slots.ravel(), weights.astype(dtype), np.ascontiguousarray(offsets, np.int64)
-    arguments = tables[0].ravel(), np.concatenate(addresses), *terms, out.ravel(), len(tables), dim
-    strips, nbytes = -(-dim * dtype.itemsize // _STRIP_BYTES), rows.size * dim * dtype.itemsize
+    flat_terms = slots.ravel(), weights.astype(dtype), np.ascontiguousarray(offsets, np.int64)
+    arguments = (
+        tables[0].ravel(),
+        np.concatenate(addresses),
+        *flat_terms,
+        out.ravel(),
+        len(tables),
+        dim,
+    )
+    strips, nbytes = ceil_div(dim * dtype.itemsize, _STRIP_BYTES), rows.size * dim * dtype.itemsize
     run_ranges(_sum_strips[stored, dtype], strips, nbytes, *arguments)
     return out
 

@@ -9,19 +9,19 @@ from math import sqrt
 
 import numpy as np
 
-from vsa.arrays import beside, padded, real_part, rescale
-from vsa.backends import Array, HostArray, backend_of, to_numpy
+from vsa.arrays import beside, ceil_div, padded, real_part
+from vsa.backends import Array, HostArray, backend_of
 from vsa.backends.base import precision_of
 from vsa.kernels.hadamard import fwht, ifwht
-from vsa.memory.index.ranking import MAX_TUNED_K, Ranking, top_k_by_blocks
+from vsa.memory.index.ranking import Ranking, exactly_scaled, positions_among, top_k_by_blocks
 from vsa.memory.index.table import LinearTable, scoring_dtype
-from vsa.runtime.dispatch import cpu_kernels
+from vsa.runtime.primitive import primitive
 from vsa.runtime.rows import Rows, gathered
 
 _BLOCK_ELEMENTS = 1 << 18
 
 
-class ShiftTable(LinearTable):
+class HadamardTable(LinearTable):
     """`spectra` is `fwht(patterns)` as int16, of shape (blocks, n); `mask` has length d ≤ n."""
 
     def __init__(self, spectra: Array, mask: Array, size: int, scale: float, dtype: str) -> None:
@@ -34,33 +34,27 @@ class ShiftTable(LinearTable):
         length = beside(np.array(scale * sqrt(self._dim)), spectra, self._real)
         self.lengths = self._backend.xp.broadcast_to(length, (size,))
 
-    def rows(self, positions: HostArray) -> Array:
-        if twin := self.for_host():
-            return beside(gathered(twin.rows(positions)), self.stored, self._dtype)
-        xp, flat = self._backend.xp, positions.ravel()
-        step = max(1, _BLOCK_ELEMENTS // self._n)
-        parts = [self._rows(flat[i : i + step]) for i in range(0, max(flat.size, 1), step)]
-        return xp.reshape(xp.concat(parts), (*positions.shape, self._dim))
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.size, self._dim
 
-    def _rows(self, positions: HostArray) -> Array:
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return self.stored, self.mask
+
+    def rows(self, positions: HostArray) -> Array:
+        return self._backend.astype(_items(self, positions=positions), self._dtype)
+
+    def _signs(self, positions: HostArray) -> Array:
         backend, like = self._backend, self.stored
         blocks, shifts = (beside(x, like) for x in np.divmod(positions, self._n))
         patterns = ifwht(gathered(Rows(like, blocks)))
         columns = backend.xp.arange(self._dim, device=backend.device_of(like)) ^ shifts[:, None]
         shifted = backend.astype(backend.xp.take_along_axis(patterns, columns, axis=-1), self._real)
-        factors = backend.astype(self.mask, self._real) * self._scale
-        return backend.astype(shifted * factors, self._dtype)
+        return shifted * backend.astype(self.mask, self._real)
 
-    def best(self, queries: Array, k: int) -> Ranking:
-        spectra = self._spectra_of(rescale(queries, self._dim**-0.5))
-        if (
-            self._backend.name == "numpy"
-            and k <= MAX_TUNED_K
-            and (cpu := cpu_kernels("memory.index.cpu.hadamard"))
-        ):
-            ranking: Ranking = cpu.search(spectra, self.stored, self.size, k)
-            return ranking
-        return top_k_by_blocks(self._correlate, spectra, self.size, k, multiple=self._n)
+    def best(self, queries: Array, k: int, among: HostArray | None = None) -> Ranking:
+        return _nearest(self, queries, k=k, among=among)
 
     def dots(self, queries: Array) -> Array:
         return self._correlate(self.query_spectra(queries), 0, self.size)
@@ -76,9 +70,8 @@ class ShiftTable(LinearTable):
         masked = ifwht(spectrum)[:, : self._dim] * backend.astype(self.mask, self._real)
         return backend.astype(masked * self._scale, self.working)
 
-    def to_numpy(self) -> LinearTable:
-        spectra, mask = to_numpy(self.stored), to_numpy(self.mask)
-        return ShiftTable(spectra, mask, self.size, self._scale, self.working)
+    def _made_of(self, *arrays: Array) -> LinearTable:
+        return HadamardTable(arrays[0], arrays[1], self.size, self._scale, self.working)
 
     def _spectra_of(self, queries: Array) -> Array:
         unmasked = real_part(queries) * self._backend.astype(self.mask, self._real)
@@ -86,7 +79,35 @@ class ShiftTable(LinearTable):
 
     def _correlate(self, spectra: Array, start: int, stop: int) -> Array:
         backend, n = self._backend, self._n
-        weights = backend.astype(self.stored[start // n : -(-stop // n), :], self._real)
+        weights = backend.astype(self.stored[start // n : ceil_div(stop, n), :], self._real)
         scores = fwht(spectra[:, None, :] * weights)
         flat = backend.xp.reshape(scores, (spectra.shape[0], weights.shape[0] * n))
         return flat[:, : stop - start]
+
+
+@primitive("(s,n)->(n)", in_numpy=True)
+def _items(table: HadamardTable, *, positions: HostArray) -> Array:
+    xp, flat = table._backend.xp, positions.ravel()
+    step = max(1, _BLOCK_ELEMENTS // table._n)
+    parts = [table._signs(flat[i : i + step]) for i in range(0, max(flat.size, 1), step)]
+    return xp.reshape(xp.concat(parts) * table._scale, (*positions.shape, table._dim))
+
+
+@primitive(
+    "(s,n),(m,n)->(m,k),(m,k)",
+    cpu="vsa.memory.index.cpu.hadamard:nearest",
+    dtypes=None,
+    in_numpy=True,
+)
+def _nearest(table: HadamardTable, queries: Array, *, k: int, among: HostArray | None) -> Ranking:
+    queries, to_cosines = exactly_scaled(queries)
+    if among is None:
+        spectra = table._spectra_of(queries)
+        dots, places = top_k_by_blocks(table._correlate, spectra, table.size, k, table._n)
+    else:
+
+        def score(queries: Array, start: int, stop: int) -> Array:
+            return table._backend.matmul(queries, table._signs(among[start:stop]).mT)
+
+        dots, places = top_k_by_blocks(score, real_part(queries), len(among), k)
+    return dots * (to_cosines / sqrt(table._dim)), positions_among(among, places)

@@ -1,21 +1,21 @@
-"""Tables of vectors, and exact cosine search in one that is stored as it is."""
+"""What every table of items can do, however it stores them."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
-from vsa.arrays import beside, length, nonzero_or_one, rescale
-from vsa.backends import Array, HostArray, backend_of
-from vsa.backends.base import COMPLEX, WIDE
-from vsa.memory.index.ranking import Ranking, top_k_by_blocks
-from vsa.runtime.dispatch import cpu_kernels, tuned_kernels_enabled
-from vsa.runtime.rows import Rows
+import numpy as np
 
-_BLOCK_ELEMENTS = 1 << 20
+from vsa.arrays import beside
+from vsa.backends import Array, DType, HostArray, backend_of
+from vsa.backends.base import COMPLEX, WIDE, Composite
+from vsa.memory.index.ranking import Ranking
+from vsa.runtime.buffers import with_room
+from vsa.runtime.rows import Rows, gathered
 
 
-class Table(ABC):
-    """Items that will not change, however they are stored."""
+class Table(Composite, ABC):
+    """Items that will not change. A change to a codebook makes a new table."""
 
     #: An array of the table's library and device.
     stored: Array
@@ -24,36 +24,44 @@ class Table(ABC):
     #: The dtype that scores are computed in.
     working: str
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of items, and the length of a query."""
+        return self.size, self.stored.shape[1]
+
+    @property
+    def dtype(self) -> DType:
+        return self.stored.dtype
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return (self.stored,)
+
+    def on_host(self, *views: HostArray) -> Any:
+        """The same table in NumPy, which is made once, since kernels keep their indexes in it."""
+        if "_twin" not in vars(self):
+            self._twin = self._made_of(*views)
+        return self._twin
+
+    @abstractmethod
+    def _made_of(self, *arrays: Array) -> "Table":
+        """The same table with other `arrays`."""
+
     @abstractmethod
     def rows(self, positions: HostArray) -> Array | Rows:
         """The items at the given positions, or zeros for −1."""
 
     @abstractmethod
-    def best(self, queries: Array, k: int) -> Ranking:
-        """The k largest cosines with each of m queries, and their positions: (m, k)."""
+    def best(self, queries: Array, k: int, among: HostArray | None = None) -> Ranking:
+        """The k largest cosines with each of m queries, and their positions: (m, k) twice.
+
+        Equal scores are in order of position, and a query that is not finite has NaN for scores.
+        `among` has at least k positions to choose from, in ascending order.
+        """
 
     @abstractmethod
     def linear(self) -> "LinearTable":
         """The items as a matrix to multiply by."""
-
-    @abstractmethod
-    def to_numpy(self) -> "Table":
-        """The same table in NumPy."""
-
-    @cached_property
-    def _twin(self) -> "Table":
-        return self.to_numpy()
-
-    def for_host(self, *operands: Array) -> "Table | None":
-        """A NumPy view of another library's table, if it and the operands are plain CPU arrays.
-
-        Work of many small steps is best done there whole: NumPy has the least overhead, compiles
-        nothing, and leaves no threads spinning between the steps.
-        """
-        backend = backend_of(self.stored)
-        if backend.name == "numpy" or not backend.host_views(self.stored, *operands, any_size=True):
-            return None
-        return self._twin if tuned_kernels_enabled() else None
 
 
 class LinearTable(Table):
@@ -72,67 +80,84 @@ class LinearTable(Table):
         return self
 
 
-def scoring_dtype(dtype: str) -> str:
-    return dtype if dtype in WIDE or dtype in COMPLEX else "float32"
+class RowTable(Table):
+    """A contiguous matrix with an item in each row, which can grow in place."""
 
+    def __init__(self, stored: Array) -> None:
+        self.stored, self.size = stored, stored.shape[0]
+        #: What the search kernel has prepared. Longer versions of the table share it.
+        self.indexes: dict[str, Any] = {}
+        self._backend, self._buffer = backend_of(stored), stored
 
-class DenseTable(LinearTable):
-    """A contiguous matrix with an item in each row."""
-
-    def __init__(self, vectors: Array) -> None:
-        self.stored, self.size = vectors, vectors.shape[0]
-        self._backend = backend = backend_of(vectors)
-        self.working = scoring_dtype(backend.dtype_name(vectors))
-        count, dim = vectors.shape
-        step = max(1, _BLOCK_ELEMENTS // dim)
-        blocks = [vectors[i : min(i + step, count), :] for i in range(0, count, step)] or [vectors]
-        lengths = [length(backend.astype(x, self.working)) for x in blocks]
-        self.lengths = backend.xp.concat(lengths)
-        self._factors = 1.0 / nonzero_or_one(self.lengths)
-        self._screen: Any = None
+    @abstractmethod
+    def _made_of(self, *arrays: Array) -> Self: ...
 
     def rows(self, positions: HostArray) -> Rows:
         return Rows(self.stored, beside(positions, self.stored))
 
+    def block(self, start: int, stop: int, among: HostArray | None) -> Array:
+        """A run of the items, or of those at the positions `among`."""
+        if among is None:
+            return self.stored[start:stop, :]
+        return self._backend.take(self.stored, beside(among[start:stop], self.stored), 0)
+
+    def extended(self, items: Array) -> Self:
+        """A table with more items, of the same dtype. Only the latest version may be extended."""
+        backend, size = self._backend, self.size + items.shape[0]
+        views = None if backend.is_host else backend.host_views(self.stored, items, any_size=True)
+        if views and views[0].dtype.kind != "V":
+            twin = self.on_host(views[0]).extended(views[1])
+            longer = self._made_of(backend.from_host(twin.stored, self.stored))
+            longer._twin = twin
+            return longer
+        if not backend.mutable:
+            return self._made_of(backend.xp.concat([self.stored, items]))
+        buffer = with_room(self._buffer, self.size, size)
+        buffer[self.size : size, :] = items
+        longer = self._made_of(buffer[:size, :])
+        longer._buffer, longer.indexes = buffer, self.indexes
+        return longer
+
+
+class WithGaps(Table):
+    """A table without the rows `gaps`, in ascending order, which are still in its memory."""
+
+    def __init__(self, whole: RowTable, gaps: HostArray) -> None:
+        self._whole, self._gaps = whole, gaps
+        self.stored, self.size, self.working = whole.stored, whole.size - len(gaps), whole.working
+
+    @cached_property
+    def _kept(self) -> HostArray:
+        return np.delete(np.arange(self._whole.size), self._gaps)
+
+    @cached_property
+    def _linear(self) -> LinearTable:
+        return self.closed().linear()
+
+    def closed(self) -> RowTable:
+        """A copy of the items that are left."""
+        return self._whole._made_of(gathered(self._whole.rows(self._kept)))
+
+    def rows(self, positions: HostArray) -> Rows:
+        return self._whole.rows(past_gaps(self._gaps, positions))
+
+    def best(self, queries: Array, k: int, among: HostArray | None = None) -> Ranking:
+        among = self._kept if among is None else past_gaps(self._gaps, among)
+        scores, rows = self._whole.best(queries, k, among)
+        return scores, rows - backend_of(rows).xp.searchsorted(beside(self._gaps, rows), rows)
+
     def linear(self) -> LinearTable:
-        wide = self._backend.astype(self.stored, self.working)
-        return self if wide is self.stored else DenseTable(wide)
+        with backend_of(self.stored).untraced():
+            return self._linear
 
-    def to_numpy(self) -> Table:
-        return DenseTable(self._backend.to_numpy(self.stored))
+    def _made_of(self, *arrays: Array) -> Table:
+        return WithGaps(self._whole.on_host(*arrays), self._gaps)
 
-    def dots(self, queries: Array) -> Array:
-        return self._dots(queries, self.stored)
 
-    def mix(self, weights: Array) -> Array:
-        if self.working in COMPLEX and self._backend.name == "numpy":  # The weights are real.
-            parts = self._backend.real_parts(self.stored)
-            return (weights.astype(parts.dtype, copy=False) @ parts).view(self.working)
-        return self._backend.matmul(self._backend.astype(weights, self.working), self.stored)
+def past_gaps(gaps: HostArray, positions: HostArray) -> HostArray:
+    """The rows of positions that do not count the gaps. −1 stays −1."""
+    return np.asarray(positions + np.searchsorted(gaps - np.arange(len(gaps)), positions, "right"))
 
-    def best(self, queries: Array, k: int) -> Ranking:
-        """The k largest cosines with each of the unit vectors, and their rows."""
-        queries = rescale(queries, 1.0)
-        ranking = self._screened(queries, k) if self._backend.name == "numpy" else None
-        return ranking or top_k_by_blocks(self._cosines, queries, self.size, k)
 
-    def _dots(self, queries: Array, rows: Array) -> Array:
-        backend, rows = self._backend, self._backend.astype(rows, self.working)
-        if self.working in COMPLEX:  # Only the real part is wanted, which is half the work.
-            queries, rows = backend.real_parts(queries), backend.real_parts(rows)
-        return backend.matmul(queries, rows.mT)
-
-    def _cosines(self, queries: Array, start: int, stop: int) -> Array:
-        return self._dots(queries, self.stored[start:stop, :]) * self._factors[start:stop]
-
-    def _screened(self, units: HostArray, k: int) -> Ranking | None:
-        vectors, factors = self.stored, self._factors
-        if vectors.dtype.kind == "c":  # The real part of a complex dot product is a real one.
-            units, vectors = self._backend.real_parts(units), self._backend.real_parts(vectors)
-        cpu = cpu_kernels("memory.index.cpu.screening") if vectors.dtype.char in "fdbi" else None
-        if cpu is None or not cpu.can_screen(*vectors.shape, k):
-            return None
-        if self._screen is None:
-            self._screen = cpu.Screen(vectors, factors)
-        ranking: Ranking | None = self._screen.search(units, k)
-        return ranking
+def scoring_dtype(dtype: str) -> str:
+    return dtype if dtype in WIDE or dtype in COMPLEX else "float32"

@@ -53,9 +53,9 @@ class Vectors:
         self.builder.store(self.type(None), slot)
         return slot
 
-    def call(self, name: str, *operands: Value) -> Value:
+    def call(self, name: str, *operands: Value, result: Any = None) -> Value:
         """Call the LLVM intrinsic of that name."""
-        signature = ir.FunctionType(self.type, [self.type] * len(operands))
+        signature = ir.FunctionType(result or self.type, [operand.type for operand in operands])
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.builder.call(function, operands)
 
@@ -68,6 +68,12 @@ class Vectors:
 
 def data_pointer(context: Any, builder: Any, array_type: Any, array: Value) -> Value:
     return context.make_array(array_type)(context, builder, array).data
+
+
+def data_pointers(context: Any, builder: Any, signature: Any, args: list[Value]) -> list[Value]:
+    """The data of each array among an intrinsic's arguments."""
+    arrays = (pair for pair in zip(signature.args, args, strict=True) if hasattr(pair[0], "ndim"))
+    return [data_pointer(context, builder, *pair) for pair in arrays]
 
 
 def for_each_count(

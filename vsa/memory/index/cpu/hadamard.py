@@ -1,11 +1,16 @@
 """Search among all dyadic shifts of some patterns: a product, a transform and a ranking in L1."""
 
+from math import sqrt
+
 import numpy as np
 
 from vsa.backends import HostArray
-from vsa.kernels.hadamard.cpu import transform
-from vsa.memory.index.cpu.ranking import offer_all
+from vsa.kernels.hadamard.cpu import butterflies
+from vsa.memory.index.cpu.queries import scaled_queries
+from vsa.memory.index.cpu.ranking import MAX_K, offer_all
 from vsa.memory.index.cpu.tiles import search_tiles
+from vsa.memory.index.hadamard import HadamardTable
+from vsa.memory.index.ranking import Ranking
 from vsa.runtime.cpu.compiler import In, Out, T, kernel
 from vsa.runtime.cpu.layout import aligned_scratch
 
@@ -26,7 +31,6 @@ def _search_tile(
     spectra: In[np.int16],
     n: int,
     size: int,
-    one: T,
 ) -> None:
     group = max(1, _GROUP_BYTES // (n * best.itemsize))
     wide = aligned_scratch(group * n, best)
@@ -42,15 +46,18 @@ def _search_tile(
                 weights, base = wide[block * n : (block + 1) * n], (start + block) * n
                 for i in range(n):
                     scores[i] = query[i] * weights[i]
-                transform(scores, 0, scores, n, n, 1, one)
+                butterflies(scores, 0, scores, n, n, 1, best.dtype.type(1))
                 offer_all(best, places, row * k, k, scores, 0, min(n, size - base), base)
 
 
-def search(
-    queries: HostArray, spectra: HostArray, size: int, k: int
-) -> tuple[HostArray, HostArray]:
-    """The k largest of the first `size` elements of `fwht(query * spectra)`, for each query."""
-    blocks, n = spectra.shape
-    tiling = queries, blocks, 8 * spectra.nbytes, k, queries.dtype
-    arguments = queries.ravel(), spectra.ravel(), n, size, 1.0
-    return search_tiles(_search_tile[queries.dtype], *tiling, *arguments)
+def nearest(
+    table: HadamardTable, queries: HostArray, k: int, among: HostArray | None
+) -> Ranking | None:
+    if among is not None or k > MAX_K:
+        return None
+    queries, lengths = scaled_queries(queries)
+    spectra, (blocks, n) = table._spectra_of(queries), table.stored.shape
+    tiling = spectra, blocks, 8 * table.stored.nbytes, k, spectra.dtype
+    arguments = spectra.ravel(), table.stored.ravel(), n, table.size
+    dots, places = search_tiles(_search_tile[spectra.dtype], *tiling, *arguments)
+    return (dots / (lengths[:, None] * sqrt(queries.shape[1]))).astype(dots.dtype), places

@@ -12,6 +12,8 @@ from vsa.runtime.cpu.compiler import In, Out, T, helper, intrinsic, kernel
 from vsa.runtime.cpu.simd import Value, Vectors, data_pointer
 from vsa.runtime.threads import run_ranges
 
+#: The kernels keep their rankings sorted, which is slow for more places than this.
+MAX_K = 256
 #: How many scores `above` looks at.
 RUN = 64
 
@@ -27,6 +29,15 @@ def above(typing: Any, values: Any, at: Any, bar: Any) -> Any:
         return builder.bitcast(compare(">", run, vectors.splat(args[2])), ir.IntType(RUN))
 
     return types.int64(values, types.intp, values.dtype), generate
+
+
+@helper
+def exact_cosine(query: HostArray, query_length: float, item: HostArray, length: float) -> T:
+    """The score of every kind of dense search. It is rounded once, so that equals stay equal."""
+    dot = 0.0
+    for i in range(query.size):
+        dot += np.float64(item[i]) * query[i]
+    return query.dtype.type((dot / length if length else 0.0) / query_length)
 
 
 @helper
@@ -77,12 +88,19 @@ def _rank_rows(
     first: int, last: int, scores: In[T], n: int, best: Out[T], places: Out[np.int64], k: int
 ) -> None:
     for row in range(first, last):
-        offer_all(best, places, row * k, k, scores, row * n, n, 0)
+        at = row * k
+        for i in range(k):  # Whatever they score, k are ranked, so no place is left at −1.
+            score = scores[row * n + i]
+            best[at + i], places[at + i] = -np.inf, n
+            offer(best, places, at, i + 1, score if score == score else best[at + i], i)
+        offer_all(best, places, at, k, scores, row * n + k, n - k, k)
 
 
-def top_k(scores: HostArray, k: int) -> tuple[HostArray, HostArray]:
+def top_k(scores: HostArray, k: int) -> tuple[HostArray, HostArray] | None:
+    if scores.ndim != 2 or not 0 < k <= min(MAX_K, scores.shape[1]):
+        return None
     rows, n = scores.shape
-    best, places = empty_ranking((rows, k), scores.dtype)
+    best, places = np.empty((rows, k), scores.dtype), np.empty((rows, k), np.int64)
     arguments = scores.ravel(), n, best.ravel(), places.ravel(), k
     run_ranges(_rank_rows[scores.dtype], rows, scores.nbytes, *arguments)
     return best, places

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vsa.arrays import ceil_div
 from vsa.backends import HostArray
 from vsa.memory.index.cpu.ranking import empty_ranking
 from vsa.runtime.threads import get_num_threads, run_tasks
@@ -33,7 +34,7 @@ def search_tiles(
     count = len(queries)
     threads = get_num_threads() if count * table_bytes >= _MIN_SHARED_WORK else 1
     if count >= _MIN_QUERIES * threads:
-        shards, parts = 1, threads * -(-queries.nbytes // (_QUERY_BYTES * threads))
+        shards, parts = 1, threads * ceil_div(queries.nbytes, _QUERY_BYTES * threads)
     else:
         shards, parts = min(threads, groups), 1
     best, places = empty_ranking((shards, count, k), dtype)

@@ -1,16 +1,20 @@
 """PyTorch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import array_api_compat.torch as xp
+import array_api_compat.torch
 import numpy as np
 import torch
 from torch.autograd import forward_ad
-from torch.compiler import is_dynamo_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 
-from vsa.backends.base import Array, Backend, Device, DType, HostArray
+from vsa.backends.base import BFLOAT16_BITS, Array, Backend, Device, DType, HostArray, untraceable
+from vsa.backends.torch.gradients import WithRule
+
+if TYPE_CHECKING:
+    from vsa.runtime.primitive import Primitive
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _SINGLE = (torch.float32, torch.complex64)
@@ -27,6 +31,12 @@ def _is_eager() -> bool:
     )
 
 
+def _needs_rule(operands: Sequence[Array]) -> bool:
+    is_plain = all(type(x) in _PLAIN_TYPES for x in operands)
+    return is_plain and torch.is_grad_enabled() and any(x.requires_grad for x in operands)
+
+
+@untraceable
 def _rounds_products(kind: str) -> bool:
     """Whether the program lets this kind of device multiply float32 in TF32 or bfloat16."""
     precision = (
@@ -35,27 +45,13 @@ def _rounds_products(kind: str) -> bool:
     return kind in ("cuda", "cpu") and precision not in ("none", "ieee")
 
 
-# What `torch.compiler.assume_constant_result` does, without importing all of Dynamo.
-_rounds_products._dynamo_marked_constant = True  # type: ignore[attr-defined]
-
-
-class _SelfAdjoint(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, function: Callable[[Array], Array], x: Array) -> Array:
-        ctx.function = function
-        return function(x)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Array) -> tuple[None, Array]:
-        return None, ctx.function(gradients[0])
-
-
 class TorchBackend(Backend):
-    name = "torch"
+    xp = array_api_compat.torch
+    array_types = _PLAIN_TYPES
     sums_halves_wide = True
 
-    def __init__(self) -> None:
-        super().__init__(xp)
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.multiply = torch.mul  # The operator has more overhead.
 
     def move(self, x: Array, device: Device) -> Array:
@@ -90,7 +86,7 @@ class TorchBackend(Backend):
         self, make: Callable[..., HostArray], args: tuple[Any, ...], device: Device, dtype: DType
     ) -> Array:
         if is_dynamo_compiling():
-            from vsa.backends.torch_compile import constant
+            from vsa.backends.torch.compiling import constant
 
             return constant(make, *args).to(device, dtype)
         return self.from_numpy(make(*args), device, dtype)
@@ -117,13 +113,21 @@ class TorchBackend(Backend):
             if x.requires_grad and torch.is_grad_enabled():
                 return None
             try:
-                views.append(x.numpy())
-            except (TypeError, RuntimeError):  # bfloat16, a lazy conjugate, a batched gradient
+                if x.dtype is torch.bfloat16:
+                    views.append(x.view(torch.int16).numpy().view(BFLOAT16_BITS))
+                else:
+                    views.append(x.numpy())
+            except (TypeError, RuntimeError):  # A lazy conjugate, a batched gradient
                 return None
         return tuple(views)
 
     def from_host(self, result: HostArray, like: Array) -> Array:
+        if result.dtype.kind == "V":
+            return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
         return torch.from_numpy(result)
+
+    def on_cpu(self, x: Array) -> bool:
+        return bool(x.device.type == "cpu")
 
     def on_cuda(self, *arrays: Array) -> bool:
         return all(
@@ -141,10 +145,18 @@ class TorchBackend(Backend):
     def mark_written(self, x: Array) -> None:
         torch.autograd.graph.increment_version(x)
 
-    def run_self_adjoint(self, function: Callable[[Array], Array], x: Array) -> Array | None:
-        if _is_eager() and x.requires_grad and torch.is_grad_enabled():
-            return _SelfAdjoint.apply(function, x)  # type: ignore[no-untyped-call]
-        return None
+    def apply(
+        self, primitive: "Primitive", operands: Sequence[Any], options: dict[str, Any]
+    ) -> Any:
+        if primitive.gradient and primitive.serves(self, operands):
+            if is_compiling():
+                from vsa.backends.torch import compiling
+
+                if primitive.linear and compiling.pays(operands):
+                    return compiling.call(primitive, operands, options)
+            elif _is_eager() and _needs_rule(operands):
+                return WithRule.apply(primitive, options, *operands)  # type: ignore[no-untyped-call]
+        return primitive.definition(*operands, **options)
 
     def tracers(self) -> dict[str, Callable[[Callable[..., Array]], Callable[..., Array]]]:
         return {"torch.func.vmap": torch.func.vmap}
@@ -170,6 +182,12 @@ class TorchBackend(Backend):
 
     def nonzero_or_one(self, x: Array) -> Array:
         return x + x.logical_not()  # A sum's gradient costs nothing, unlike that of `where`.
+
+    def without_gradient(self, x: Array) -> Array:
+        return x.detach()
+
+    def cumulative_max(self, x: Array) -> Array:
+        return x.cummax(-1).values
 
     def conjugate(self, x: Array) -> Array:
         return x.conj()  # The wrapper's version has no batching rule.
@@ -201,8 +219,10 @@ class TorchBackend(Backend):
         return torch.linalg.vector_norm(self.real_parts(x) if x.is_complex() else x, dim=-1)
 
     def top_k(self, scores: Array, k: int) -> tuple[Array, Array]:
-        best, positions = scores.topk(k)
-        return best, positions
-
-
-BACKEND = TorchBackend()
+        if k == 1 or scores.dtype != torch.float32:
+            return super().top_k(scores, k)
+        # `topk` breaks ties at will, so it ranks integers that have the position in their low half.
+        bits = (scores.detach() + 0.0).view(torch.int32).to(torch.int64)
+        ordered = torch.where(bits < 0, bits ^ 0x7FFFFFFF, bits) << 32
+        positions = (ordered - torch.arange(scores.shape[-1], device=scores.device)).topk(k).indices
+        return scores.gather(-1, positions), positions

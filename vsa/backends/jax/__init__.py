@@ -1,16 +1,20 @@
 """JAX."""
 
-from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager
-from functools import lru_cache, partial
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import cache, lru_cache, partial
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vsa.backends.base import Array, Backend, Device, DType, HostArray
+from vsa.backends.base import BFLOAT16_BITS, Array, Backend, Composite, Device, DType, HostArray
+from vsa.backends.jax import callbacks
+
+if TYPE_CHECKING:
+    from vsa.runtime.primitive import Primitive
 
 # Handing a result back to JAX costs about 20 µs, in which XLA finishes a smaller job.
 _HOST_KERNEL_MIN_SIZE = 8192
@@ -21,8 +25,15 @@ def _jitted(function: Callable[..., Array], *static: tuple[str, Hashable]) -> Ca
     return jax.jit(partial(function, **dict(static)), inline=True)
 
 
+@cache
+def _register(kind: Any) -> None:
+    """Let `jit` take a composite operand apart, whose constructor takes its arrays."""
+    jax.tree_util.register_pytree_node(kind, lambda x: (x.arrays, None), lambda _, xs: kind(*xs))
+
+
 class JaxBackend(Backend):
-    name = "jax"
+    xp = jnp
+    array_types = (jax.Array, jax.core.Tracer)
     mutable = False
 
     def dtype(self, name: str) -> DType:
@@ -35,7 +46,9 @@ class JaxBackend(Backend):
         return str(jax.dtypes.canonicalize_dtype(np.int64))
 
     def _named_devices(self) -> dict[str, Device]:
-        found = {*jax.local_devices(), *jax.local_devices(backend="cpu")}
+        found = set(jax.local_devices())
+        with suppress(RuntimeError):  # JAX_PLATFORMS may leave the CPU out.
+            found.update(jax.local_devices(backend="cpu"))
         return {str(self.device_name(device)): device for device in sorted(found, key=str)}
 
     def device_name(self, device: Device) -> str | None:
@@ -82,12 +95,30 @@ class JaxBackend(Backend):
         devices = {device for x in arrays for device in x.devices()}
         if len(devices) > 1 or devices.pop().platform != "cpu":
             return None
-        return tuple(map(np.asarray, arrays))
+        return tuple(map(callbacks.host_view, arrays))
+
+    def from_host(self, result: HostArray, like: Array) -> Array:
+        is_bits = result.dtype == BFLOAT16_BITS
+        return super().from_host(result.view(jnp.bfloat16) if is_bits else result, like)
+
+    def apply(
+        self, primitive: "Primitive", operands: Sequence[Any], options: dict[str, Any]
+    ) -> Any:
+        if primitive.linear and primitive.serves(self, operands) and callbacks.pays(operands):
+            return callbacks.call(primitive, operands, options)
+        return super().apply(primitive, operands, options)
+
+    def on_cpu(self, x: Array) -> bool:
+        device = self.device_of(x)
+        return bool((jax.default_backend() if device is None else device.platform) == "cpu")
 
     def snapshot(self, x: Array) -> Array:
         return x
 
     def run(self, function: Callable[..., Array], *arrays: Array, **static: Hashable) -> Array:
+        for x in arrays:
+            if issubclass(kind := type(x), Composite):
+                _register(cast(Hashable, kind))
         return _jitted(function, *static.items())(*arrays)
 
     def fold(self, step: Callable[..., Array], total: Array, *arrays: Array) -> Array:
@@ -102,6 +133,12 @@ class JaxBackend(Backend):
     def matmul(self, a: Array, b: Array) -> Array:
         return jnp.matmul(a, b, precision="highest")  # Recent GPUs would use TF32.
 
+    def without_gradient(self, x: Array) -> Array:
+        return jax.lax.stop_gradient(x)
+
+    def cumulative_max(self, x: Array) -> Array:
+        return jax.lax.cummax(x, x.ndim - 1)
+
     def take(self, x: Array, indices: Array, axis: int) -> Array:
         return jnp.take(x, indices, axis=axis, mode="clip")
 
@@ -111,8 +148,5 @@ class JaxBackend(Backend):
         return jnp.where(zero, 0, jnp.sqrt(jnp.where(zero, 1, square)))
 
     def top_k(self, scores: Array, k: int) -> tuple[Array, Array]:
-        best, positions = jax.lax.top_k(scores, k)
+        best, positions = jax.lax.top_k(jnp.where(scores == 0, 0, scores), k)  # It ranks −0 lower.
         return best, positions
-
-
-BACKEND = JaxBackend(jnp)

@@ -1,0 +1,255 @@
+"""The one way to declare a primitive, and the choice of what runs it."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, wraps
+from importlib import import_module
+from math import prod
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from vsa.backends import BY_TYPE, Array, Backend, backend_of
+from vsa.backends.base import INTEGER, WIDE, Composite, host_dtype_name, untraceable
+from vsa.extras import require
+from vsa.runtime.shapes import Shape, Shapes
+
+Function = Callable[..., Any]
+Definition = TypeVar("Definition", bound=Function)
+
+# A primitive remembers its choice for this many combinations of shapes and dtypes.
+_REMEMBERED = 256
+
+
+def primitive(
+    shapes: str,
+    *,
+    cpu: str | None = None,
+    cuda: str | None = None,
+    dtypes: Sequence[str] | None = WIDE,
+    least_bytes: int = 0,
+    in_numpy: bool = False,
+    gradient: Sequence[Function] = (),
+    linear: bool = False,
+) -> Callable[[Definition], Definition]:
+    """Declare a primitive: a portable definition, which tuned kernels may take over.
+
+    The definition is written on the Array API. It takes its arrays by position, and hashable
+    options by keyword. Every call's shapes are checked first, whatever then runs.
+
+    Parameters
+    ----------
+    shapes : str
+        The last axes of each operand and result, such as `"(m,n),(n)->(m)"`. The other axes
+        broadcast. An axis `_` has any length, and `n|1` has length n or 1. After a final `*`, the
+        last operand may be repeated or left out.
+    cpu : str, optional
+        The name of a function in the submodule `cpu`, or `"module:function"`. It is imported on
+        first use, and gets NumPy views of any library's CPU arrays, none of them empty. It gives
+        NumPy arrays, or `None` to leave the call to the definition.
+    cuda : str, optional
+        The same in the submodule `cuda`, for the arrays of Torch or CuPy on a GPU.
+    dtypes : sequence of str, or None
+        The kernels and the gradient serve operands that all have the same one of these. With
+        `None`, they serve any.
+    least_bytes : int
+        The CPU kernel serves a call only if some operand is this large.
+    in_numpy : bool
+        Whether the definition is work of many small steps. It then runs on NumPy views of CPU
+        arrays, where steps cost least, and is never compiled as a whole, so it can branch.
+    gradient : sequence of functions
+        For each operand, `rule(gradient, *operands, **options)`: the adjoint of the derivative
+        applied to the result's gradient. Axes that were broadcast are summed afterwards. Without
+        rules, the definition is differentiated.
+    linear : bool
+        Whether the result is linear in each operand, and of their dtype. Large calls then reach
+        the CPU kernel inside `jax.jit` and `torch.compile` too, and it must take `out=`.
+
+    Returns
+    -------
+    callable
+        A decorator for the definition.
+
+    Examples
+    --------
+    >>> @vsa.primitive("(n),(n)->()")
+    ... def dot(x, y):
+    ...     return vsa.namespace(x).sum(x * y, axis=-1)
+    >>> dot(np.ones((2, 3)), np.ones(3)).tolist()
+    [3.0, 3.0]
+    >>> dot(np.ones(3), np.ones(1))
+    Traceback (most recent call last):
+    ValueError: dot takes shapes that end in (n),(n)->(), but got (3,) and (1,)
+    """
+    if linear and not (gradient and cpu):
+        raise ValueError("a linear primitive needs its gradient and a CPU kernel")
+
+    def declare(definition: Definition) -> Definition:
+        name = f"{definition.__module__}.{definition.__qualname__}"
+        settings = cpu, cuda, dtypes, least_bytes, in_numpy, tuple(gradient), linear
+        return cast(Definition, Primitive(name, definition, Shapes(shapes), *settings).call)
+
+    return declare
+
+
+@untraceable
+def kernel_choice() -> str:
+    """The setting `VSA_KERNELS`, as it was when first needed."""
+    return _kernel_choice()
+
+
+@cache
+def _kernel_choice() -> str:
+    choice = os.environ.get("VSA_KERNELS") or "auto"
+    if choice not in ("auto", "cuda", "portable"):
+        raise ValueError(f"VSA_KERNELS must be auto, cuda or portable, not {choice!r}")
+    return choice
+
+
+@dataclass(eq=False, repr=False)
+class Primitive:
+    """A declaration, as backends see it. `call` is the function that users get."""
+
+    name: str
+    definition: Function
+    shapes: Shapes
+    cpu: str | None
+    cuda: str | None
+    dtypes: Sequence[str] | None
+    least_bytes: int
+    in_numpy: bool
+    gradient: tuple[Function, ...]
+    linear: bool
+
+    def __post_init__(self) -> None:
+        self._title = self.definition.__name__.lstrip("_")
+        chosen: dict[tuple[Any, ...], Function | None] = {}
+        any_size = self.in_numpy
+
+        # A plain function is the quickest to call, and small calls show every step.
+        @wraps(self.definition)
+        def call(*operands: Any, **options: Any) -> Any:
+            kind = type(operands[0])
+            backend = BY_TYPE.get(kind)
+            if backend is None or len(operands) > 2 or type(operands[-1]) is not kind:
+                backend, views = _viewed(operands, any_size)
+            elif kind is np.ndarray:
+                views = operands
+            else:
+                views = backend.host_views(*operands, any_size=any_size)
+            if views is None:
+                return self._without_views(backend, operands, options)
+            first, last = views[0], views[-1]
+            key: tuple[Any, ...] = first.shape, first.dtype, last.shape, last.dtype, len(views)
+            if len(views) > 2:
+                key += tuple([(x.shape, x.dtype) for x in views[1:-1]])
+            try:
+                run = chosen[key]
+            except KeyError:
+                if len(chosen) >= _REMEMBERED:
+                    chosen.clear()
+                run = chosen[key] = self._for_views(views)
+            if run is None or (result := run(*views, **options)) is None:
+                return backend.apply(self, operands, options)
+            return result if backend.is_host else _returned(backend, result, operands[0])
+
+        call.declared = self  # type: ignore[attr-defined]
+        self.call = call
+
+    def serves(self, backend: Backend, operands: Sequence[Any]) -> bool:
+        """Whether the kernels and the gradient are in use, and meant for these operands."""
+        if kernel_choice() == "portable" or any([isinstance(x, Composite) for x in operands]):
+            return False
+        names = [backend.dtype_names.get(x.dtype) for x in operands]
+        return self._takes(names) and not (self.linear and names[0] in INTEGER)
+
+    def result_shape(self, operands: Sequence[Array]) -> Shape:
+        return self.shapes.result(self._title, [x.shape for x in operands])
+
+    def gradient_of(
+        self, place: int, gradient: Array, operands: Sequence[Array], options: dict[str, Any]
+    ) -> Array:
+        """One operand's gradient, in its shape."""
+        result = self.gradient[place](gradient, *operands, **options)
+        xp, shape = backend_of(result).xp, tuple(operands[place].shape)
+        if tuple(result.shape) == shape:
+            return result
+        ones = (1,) * (result.ndim - len(shape)) + shape
+        if axes := tuple(i for i in range(result.ndim) if ones[i] == 1 != result.shape[i]):
+            result = xp.sum(result, axis=axes, keepdims=True)
+        return xp.reshape(xp.broadcast_to(result, ones), shape)
+
+    def write(self, out: Array, views: Sequence[Array], options: dict[str, Any]) -> None:
+        """Put a linear primitive's result into memory that a compiler has provided."""
+        kernel = self._for_views(views)
+        if kernel is None or kernel(*views, out=out, **options) is None:
+            out[...] = self.definition(*views, **options)
+
+    def _takes(self, names: list[str | None]) -> bool:
+        if self.dtypes is None:
+            return True
+        return names[0] in self.dtypes and all([name == names[0] for name in names])
+
+    def _for_views(self, views: Sequence[Any]) -> Function | None:
+        """What runs on NumPy views of these shapes and dtypes, if anything."""
+        self.shapes.check(self._title, [x.shape for x in views])
+        if kernel_choice() == "portable" or not all(x.dtype.isnative for x in views):
+            return None
+        names = [host_dtype_name(x.dtype) for x in views]
+        fallback = self.definition if self.in_numpy and "bfloat16" not in names else None
+        sizes = [prod(x.shape) * x.dtype.itemsize for x in views]
+        if not (self.cpu and self._takes(names) and min(sizes) and max(sizes) >= self.least_bytes):
+            return fallback
+        kernel = self._kernel("cpu", self.cpu)
+        if fallback is None:
+            return kernel
+
+        def either(*views: Any, **options: Any) -> Any:
+            result = kernel(*views, **options)
+            return fallback(*views, **options) if result is None else result
+
+        return either
+
+    def _without_views(
+        self, backend: Backend, operands: Sequence[Any], options: dict[str, Any]
+    ) -> Any:
+        self.shapes.check(self._title, [x.shape for x in operands])
+        wants_cuda = self.cuda and kernel_choice() == "cuda" and self.serves(backend, operands)
+        if self.cuda and wants_cuda and backend.on_cuda(*operands):
+            require("VSA_KERNELS=cuda", "torch", "triton")
+            if (result := self._kernel("cuda", self.cuda)(*operands, **options)) is not None:
+                return result
+        return backend.apply(self, operands, options)
+
+    def _kernel(self, submodule: str, target: str) -> Function:
+        module, _, name = target.rpartition(":")
+        module = module or f"{self.definition.__module__}.{submodule}"
+        return cast(Function, getattr(import_module(module), name))
+
+
+def _viewed(operands: Sequence[Any], any_size: bool) -> tuple[Backend, tuple[Any, ...] | None]:
+    """The backend of any operands, and NumPy views of them if there are any."""
+    parts = [x.arrays if isinstance(x, Composite) else (x,) for x in operands]
+    arrays = [array for own in parts for array in own]
+    backend = backend_of(arrays[0])
+    for array in arrays[1:]:
+        backend = backend.with_other(backend_of(array))
+    views = backend.host_views(*arrays, any_size=any_size)
+    if views is None or backend.is_host:
+        return backend, None if views is None else tuple(operands)
+    taken = iter(views)
+    return backend, tuple(
+        x.on_host(*[next(taken) for _ in own]) if isinstance(x, Composite) else next(taken)
+        for x, own in zip(operands, parts, strict=True)
+    )
+
+
+def _returned(backend: Backend, result: Any, like: Any) -> Any:
+    """NumPy results in the operands' library. What is not an array stays as it is."""
+    if isinstance(result, (np.ndarray, np.generic)):
+        like = like.arrays[0] if isinstance(like, Composite) else like
+        return backend.from_host(np.asarray(result), like)
+    if isinstance(result, tuple):
+        return tuple([_returned(backend, part, like) for part in result])
+    return result
