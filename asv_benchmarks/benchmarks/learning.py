@@ -6,7 +6,8 @@ from io import StringIO
 from typing import Any
 
 import numpy as np
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_friedman1
+from sklearn.model_selection import GridSearchCV
 
 import vsa
 from vsa.backends import HostArray
@@ -48,7 +49,7 @@ class _Slow(Prepared):
 
 
 class RecordEncoding(_Slow):
-    """32 rows of 784 features, with 256 levels, at d = 10,000."""
+    """32 rows of 784 features, with 256 levels, at d = 10,000 (8,192 for `hadamard`)."""
 
     params = (MODELS, [*BACKENDS, "torchhd"])
     param_names = ("model", "library")
@@ -69,7 +70,7 @@ class RecordEncoding(_Slow):
 
 
 class Trigrams(_Slow):
-    """Sentences of 100 characters, at d = 10,000."""
+    """Sentences of 100 characters, at d = 10,000 (8,192 for `hadamard`)."""
 
     params = (MODELS, [1, 20], [*BACKENDS, "torchhd"])
     param_names = ("model", "sentences", "library")
@@ -106,6 +107,100 @@ class Sinusoids(Prepared):
         return finished(encoder, space.operands.from_host(rows, "float32"))
 
     def time_encode(self, *params: object) -> None:
+        self.work()
+
+
+class Windows(_Slow):
+    """4-grams of 1,536 steps of 4 channels with 21 levels, in MAP-B at d = 10,000."""
+
+    params = ([6, 256], ["numpy", "torch", "torchhd"])
+    param_names = ("steps a window", "library")
+
+    def prepare(self, steps: int, library: str) -> Work:
+        only_in_full(library == "torch")
+        windows = _uniform(count(1536 // steps), count(steps), 4)
+        if library in BACKENDS:
+            record = vsa.encoders.Record(space_on(library, "map-b", DIM), 4, levels=21)
+            return finished(vsa.encoders.Series(record, 4), windows)
+        torchhd, batches = (
+            peer("torchhd"),
+            peer("torch").from_numpy(windows).split(24 // steps or 1),
+        )
+        keys, levels = torchhd.random(4, DIM), torchhd.embeddings.Level(21, DIM)
+        return lambda: [torchhd.ngrams(torchhd.hash_table(keys, levels(x)), 4) for x in batches]
+
+    def time_encode(self, *params: object) -> None:
+        self.work()
+
+
+class Thermometers(Prepared):
+    """256 numbers as thermometer codes of 101 levels, at d = 10,000."""
+
+    params = (["numpy", "torchhd"],)
+    param_names = ("library",)
+
+    def prepare(self, library: str) -> Work:
+        values = _uniform(count(256))
+        if library == "numpy":
+            return partial(vsa.encoders.Thermometer(space_on(library, "map-b", DIM), 101), values)
+        encoder = peer("torchhd").embeddings.Thermometer(101, DIM)
+        return partial(encoder, peer("torch").from_numpy(values))
+
+    def time_encode(self, *params: object) -> None:
+        self.work()
+
+
+class Places(_Slow):
+    """16 places in a square of 20 bandwidths, to a hundredth of one, in FHRR at d = 1,024.
+
+    torchhd has no decoder, so it compares with a coarse grid and then with two finer ones.
+    """
+
+    params = (["numpy", "torchhd"],)
+    param_names = ("library",)
+
+    def prepare(self, library: str) -> Work:
+        places = 20 * _uniform(count(16), 2)
+        if library == "numpy":
+            power = vsa.encoders.FractionalPower(space_on(library, "fhrr", 1024), 2)
+            return partial(power.decode, power(places), 0, 20)
+        torch, encode = (
+            peer("torch"),
+            peer("torchhd").embeddings.FractionalPower(2, 1024, "gaussian"),
+        )
+        ticks = torch.linspace(0, 20, 35), *(torch.linspace(-x, x, 13) for x in (0.36, 0.036))
+        grids, z = [torch.cartesian_prod(x, x) for x in ticks], encode(torch.from_numpy(places))
+
+        def decode() -> Any:
+            found = torch.zeros(len(z), 2)
+            for grid in grids:
+                found += grid[z.bind(encode(-found)).dot_similarity(encode(grid)).argmax(-1)]
+            return found
+
+        return decode
+
+    def time_decode(self, *params: object) -> None:
+        self.work()
+
+
+class Regression(_Slow):
+    """500 rows of Friedman's first problem, with a choice among 6 bandwidths and 6 penalties.
+
+    `HDRegressor` tries 25 penalties by leave-one-out, and `KernelRidge` takes three folds.
+    """
+
+    params = (["numpy", "scikit-learn"],)
+    param_names = ("library",)
+
+    def prepare(self, library: str) -> Work:
+        rows, targets = make_friedman1(count(500), random_state=0)
+        if library == "numpy":
+            return partial(vsa.classifier.HDRegressor().fit, rows, targets)
+        grid = {"alpha": np.logspace(-4, 1, 6), "gamma": np.logspace(-1.5, 1, 6)}
+        ridge = peer("sklearn.kernel_ridge").KernelRidge(kernel="rbf")
+        return partial(GridSearchCV(ridge, grid, cv=3).fit, rows, targets)
+
+    def time_fit(self, *params: object) -> None:
         self.work()
 
 

@@ -1,6 +1,7 @@
 import copy
 import gzip
 import pickle
+import re
 import runpy
 import sys
 
@@ -109,8 +110,8 @@ def test_a_fitted_classifier_keeps_no_rows(rng):
         assert len(pickle.dumps(classifier)) < 20_000
 
 
-def run_example(name, path, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", [name, str(path)])
+def run_example(name, path, monkeypatch, capsys, *options):
+    monkeypatch.setattr(sys, "argv", [name, str(path), *options])
     runpy.run_path(str(ROOT / "docs" / "examples" / name))
     return capsys.readouterr().out
 
@@ -135,3 +136,24 @@ def test_the_languages_example(tmp_path, monkeypatch, capsys):
         (tmp_path / "train" / f"{language}.txt.gz").write_bytes(gzip.compress(text))
         (tmp_path / "test" / f"{language}.txt").write_bytes(text)
     assert "100.00%" in run_example("languages.py", tmp_path, monkeypatch, capsys)
+
+
+def test_the_emg_example(tmp_path, monkeypatch, capsys):
+    x, y = np.repeat([[0], [10], [20]], 1024, axis=1).astype("f4"), np.arange(3)
+    np.savez(tmp_path / "data.npz", X_train_1=x, y_train_1=y, X_test_1=x, y_test_1=y)
+    report = run_example("emg.py", tmp_path / "data.npz", monkeypatch, capsys, "--torchhd")
+    assert report.count("100.00%") == 2
+
+
+def test_the_graphs_example(tmp_path, monkeypatch, capsys):
+    star, ring = "4 0\n0 3 1 2 3\n" + "0 1 0\n" * 3, "3 2\n0 2 1 2\n0 2 0 2\n0 2 0 1\n"
+    (tmp_path / "set.gz").write_bytes(gzip.compress(("20\n" + (star + ring) * 10).encode()))
+    report = run_example("graphs.py", tmp_path / "set.gz", monkeypatch, capsys, "--torchhd")
+    assert report.count("100.00%") == 2
+
+
+def test_the_scene_example(tmp_path, monkeypatch, capsys):
+    report = run_example("scene.py", tmp_path / "scene.png", monkeypatch, capsys)
+    places = np.array(re.findall(r"-?\d\.\d+", report), float).reshape(4, 2, 2)
+    assert places[:, 1] == pytest.approx(places[:, 0], abs=0.1)
+    assert (tmp_path / "scene.png").stat().st_size > 1000

@@ -58,6 +58,9 @@ def test_traced_bad_values_give_nan():
     record = Record(target.space("hlb", 16), 2)
     vectors = host(target.call(record, target.array([[0, 1], [0, 2], [np.nan, 0]])))
     assert np.isnan(vectors).all(axis=1).tolist() == [False, True, True]
+    level = Level(target.space("map-b", 16, dtype="int8"))
+    vectors = host(target.call(level, target.array([1, 2, np.nan])))
+    assert (vectors.dtype, vectors.any(axis=1).tolist()) == ("int8", [True, False, False])
 
 
 def test_large_values_keep_their_precision(eager):

@@ -30,7 +30,7 @@ def test_it_is_least_squares_with_the_best_leave_one_out_penalty(rng):
     x, weights = rng.normal(size=(60, 40)), rng.random(60)
     y = x[:, 0] + rng.normal(size=60) + 1000
     ours, mean = HDRegressor(encoder="precomputed").fit(x, y, weights), np.average(y, None, weights)
-    data = normalize(x), y - mean, weights
+    data = np.c_[normalize(x), np.full(60, regressor._CONSTANT)], y - mean, weights
     chosen = RidgeCV(regressor._ALPHAS * weights.mean(), fit_intercept=False).fit(*data).alpha_
     assert ours.alpha_ == pytest.approx(chosen)
     close(ours.predict(x) - mean, Ridge(chosen, fit_intercept=False).fit(*data).predict(data[0]))

@@ -8,6 +8,7 @@ from support import Target, close
 import vsa
 from vsa.classifier import HDClassifier
 from vsa.encoders import Level, Projection, Record, Series
+from vsa.kernels.runs import sum_runs
 
 NUMPY = Target("numpy")
 SPACE = vsa.Space("hlb", 64, seed=0)
@@ -77,3 +78,13 @@ def test_bad_windows():
             series(x)
     with pytest.raises(TypeError, match="encoder of one step"):
         Series(SPACE)
+
+
+@pytest.mark.parametrize("dim", [3, 17, 1024, 1025, 2100])
+@pytest.mark.parametrize(("channels", "n"), [(1, 1), (4, 4), (5, 2), (9, 5), (2, 18)])
+def test_the_fused_kernel_on_both_sides_of_its_boundaries(dim, channels, n, rng):
+    levels, keys = rng.normal(size=(3, dim)), rng.normal(size=(channels, dim))
+    indices = rng.integers(3, size=(17, n + 2, channels))
+    expected = by_definition(vsa.Space("hlb", dim), (levels[indices] * keys).sum(axis=-2), n)
+    for function in (sum_runs, sum_runs.declared.definition):
+        close(function(levels.astype("f4"), keys.astype("f4"), indices, n=n), expected)

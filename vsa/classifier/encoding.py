@@ -57,8 +57,9 @@ class Encoding(NamedTuple):
                 f"for {len(data)} rows"
             )
         rows = as_real(vectors)
-        # The user's own rows may be too large to square in float32.
-        return rows.astype(np.float32 if self.encoder else np.float64, copy=False)
+        # The user's own rows may be too large for float32.
+        is_narrow = self.encoder or rows.dtype == np.float32
+        return rows.astype(np.float32 if is_narrow else np.float64, copy=False)
 
 
 def picked(data: Any, places: HostArray) -> Any:

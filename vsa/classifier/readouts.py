@@ -91,8 +91,12 @@ class Centroids:
         return {"sums": self.sums, "counts": self.counts, "sharpness": self.sharpness()}
 
     def _latest_batch(self) -> Batch:
-        parts = zip(*self._latest, strict=True)
-        rows, labels, masses = (np.concatenate(x)[-_CALIBRATION_ROWS:] for x in parts)
+        if len(self._latest) > 1:
+            surplus = max(0, sum(len(batch[0]) for batch in self._latest) - _CALIBRATION_ROWS)
+            parts = zip(*self._latest, strict=True)
+            rows, labels, masses = (np.concatenate([x[surplus:], *rest]) for x, *rest in parts)
+            self._latest = deque([(rows, labels, masses)])
+        rows, labels, masses = (x[-_CALIBRATION_ROWS:] for x in self._latest[0])
         return rows, labels, masses
 
     def _held_out(self, scores: HostArray, labels: HostArray, masses: HostArray) -> HostArray:

@@ -20,6 +20,8 @@ _BANDWIDTHS = 0.25, 0.5, 1.0, 2.0, 4.0, 8.0
 _ALPHAS = np.logspace(-5, 3, 25)
 # They are compared on at most this many rows, at a cost that grows with the cube.
 _TRIAL_ROWS = 1024
+# A column of this gives the intercept. It is small, since the trace bounds the penalty from below.
+_CONSTANT = 0.25
 _LEARNED = "bandwidth", "alpha", "coef", "intercept"
 
 
@@ -93,14 +95,15 @@ class HDRegressor(MultiOutputMixin, RegressorMixin, EncodingEstimator):  # type:
         targets = (centred / scales).astype(np.float32)
         encoding = self._chosen_encoding(Samples(data, targets, weights))
 
-        prior = np.zeros((len(scales), encoding(data[:1]).shape[1]))
+        prior = np.zeros((len(scales), _rows(encoding, data[:1]).shape[1]))
         check_size(len(y), prior.shape[1], "a smaller dim")
         problem = LeastSquares(prior, self.alpha_, prior[:0], targets[:0])
         for where, part in encoding.blocks(data):
-            problem.add(encoding(part), targets[where], weights[where])
+            problem.add(_rows(encoding, part), targets[where], weights[where])
         coefficients = problem.solve()[0] * scales[:, None]
-        self._encoding, self.intercept_ = encoding, np.asarray(mean)
-        self.coef_: HostArray = coefficients.reshape(*y.shape[1:], -1)
+        self._encoding = encoding
+        self.intercept_ = np.asarray(mean + _CONSTANT * coefficients[:, -1].reshape(y.shape[1:]))
+        self.coef_: HostArray = coefficients[:, :-1].reshape(*y.shape[1:], -1)
         return self
 
     def predict(self, X: Any) -> HostArray:
@@ -117,7 +120,8 @@ class HDRegressor(MultiOutputMixin, RegressorMixin, EncodingEstimator):  # type:
         encodings = [self._new_encoding(samples.data, bandwidth) for bandwidth in bandwidths]
         weights = samples.weights
         if self.alpha is None:
-            alphas = np.maximum(_ALPHAS * weights.mean(), LEAST_PENALTY * weights.sum())
+            trace = (1 + _CONSTANT**2) * weights.sum()
+            alphas = np.maximum(_ALPHAS * weights.mean(), LEAST_PENALTY * trace)
         else:
             alphas = np.array([positive(self.alpha, "alpha")])
         which = place = 0
@@ -141,10 +145,14 @@ class HDRegressor(MultiOutputMixin, RegressorMixin, EncodingEstimator):  # type:
         return self
 
 
+def _rows(encoding: Encoding, data: Any) -> HostArray:
+    return np.pad(encoding(data), [(0, 0), (0, 1)], constant_values=_CONSTANT)
+
+
 def _held_out_errors(encoding: Encoding, samples: Samples, alphas: HostArray) -> HostArray:
     """The weighted leave-one-out error with each penalty, from one eigendecomposition."""
     roots = np.sqrt(samples.weights, dtype=np.float32)[:, None]
-    rows = np.concatenate([encoding(part) for _, part in encoding.blocks(samples.data)]) * roots
+    rows = np.concatenate([_rows(encoding, x) for _, x in encoding.blocks(samples.data)]) * roots
     gram = ssyrk(1.0, rows.T, trans=1)
     values, basis = eigh(gram, lower=False, driver="evd", check_finite=False)
     inverses = 1 / (np.maximum(values, 0) + alphas[:, None]).astype(np.float32)

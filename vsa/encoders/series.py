@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from vsa.arrays import is_integer
+from vsa.arrays import beside, is_integer
 from vsa.backends import Array, HostArray, backend_of, namespace
-from vsa.encoders.base import Encoder, NumberEncoder
+from vsa.elementwise import ElementwiseModel
+from vsa.encoders.base import Encoder, NumberEncoder, from_domain
 from vsa.encoders.chains import bundle_chains
 from vsa.encoders.ngram import run_length, windows
 from vsa.encoders.record import Record
 from vsa.encoders.values import as_numbers
+from vsa.kernels.runs import sum_runs
 from vsa.space import Space
 
 
@@ -59,15 +61,17 @@ class Series(NumberEncoder):
         if x.ndim < self._axes or (time := x.shape[-self._axes]) < n:
             raise ValueError(f"a window needs at least {n} steps, but got shape {tuple(x.shape)}")
         batch = tuple(x.shape[: -self._axes])
-        if not isinstance(x, np.ndarray) or not x.size:  # Traced, or on a device.
+        if not backend_of(x).is_host or not x.size:  # Traced, or on a device.
             steps, runs = _floats(encoder(x)), time - n + 1
             places = [space.permute(steps[..., i : i + runs, :], n - 1 - i) for i in range(n)]
             return space.bundle(space.bind_all(places))
+        # A subclass of Record may encode in another way.
+        if type(encoder) is Record and _is_fused(space):
+            levels, keys = map(_floats, encoder._factors)
+            return from_domain(space, sum_runs(levels, keys, beside(encoder._steps(x), keys), n=n))
         # Sensors repeat themselves, so each distinct step is encoded once.
         rows = x.reshape(-1, *x.shape[len(batch) + 1 :])
-        first, numbers = _distinct(
-            encoder._steps(x) if isinstance(encoder, Record) else x, len(rows)
-        )
+        first, numbers = _distinct(encoder._steps(x) if type(encoder) is Record else x, len(rows))
 
         def source(wanted: HostArray) -> Array:
             return _floats(encoder(rows[first[wanted]]))
@@ -75,6 +79,12 @@ class Series(NumberEncoder):
         chains = windows(numbers, np.full(prod(batch), time), n)
         bundles = bundle_chains(space, chains, [source] * n, range(n)[::-1])
         return namespace(bundles).reshape(bundles, (*batch, space.dim))
+
+
+def _is_fused(space: Space) -> bool:
+    model = space.model
+    is_product = isinstance(model, ElementwiseModel) and not model.transforms
+    return is_product and model.permutation == "shift" and not space.operands.is_complex
 
 
 def _floats(steps: Array) -> Array:

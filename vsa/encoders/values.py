@@ -56,11 +56,11 @@ def as_indices(steps: Array, count: int, like: Array) -> Array:
 
 
 def flagged(vectors: Array, bad: Array) -> Array:
-    """Traced data cannot raise an error, so its bad rows become NaN."""
-    if backend_of(bad).is_known(bad) or is_integer(vectors):
+    """Traced data cannot raise an error, so its bad rows become NaN, or zeros in integers."""
+    if backend_of(bad).is_known(bad):
         return vectors
     xp = namespace(vectors)
-    return xp.where(bad[..., None], xp.nan, vectors)
+    return xp.where(bad[..., None], 0 if is_integer(vectors) else xp.nan, vectors)
 
 
 class Scale:
