@@ -178,7 +178,7 @@ def multisets(_):
     )
     close(z, plain(theirs.value), 0)
     assert encoders.members(BOOK, z) == [1, 4]
-    assert (theirs.contains(ITEMS) > 0.3).nonzero().ravel().tolist() == [1, 4]
+    assert [i for i, item in enumerate(ITEMS) if theirs.contains(item) > 0.3] == [1, 4]
     assert round(float(encoders.count(BOOK, z, 1))) == 2
 
 
