@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support import close, host
 
 import vsa
 
@@ -96,3 +97,139 @@ def test_nothing_to_decode(eager):
     )
     with pytest.raises(ValueError, match="NaN"):
         book.decode(eager.array([np.nan] * 64), keys)
+
+
+SPACE = vsa.Space("hlb", 1024, seed=0)
+BOOK, KEYS = vsa.Codebook(SPACE, 1000), SPACE.random(300)
+
+
+def levels(space, count, name=""):
+    return vsa.encoders.Level(space, count, name=name).vectors
+
+
+def noisy(z, share, rng):
+    return z + (share * z.std() * rng.standard_normal(z.shape)).astype(z.dtype)
+
+
+def assert_honest(decoded, values):
+    right, confidence = decoded.indices == values, decoded.confidence
+    assert np.sum(~right & (confidence > 0.99)) <= 0.02 * np.sum(confidence > 0.99)
+    assert confidence.mean() == pytest.approx(right.mean(), abs=0.15)
+    assert right[decoded.converged].all()
+
+
+@pytest.mark.parametrize("name", ["hlb", "hrr", "fhrr"])
+@pytest.mark.parametrize("alike", ["items", "keys"])
+def test_levels(name, alike, rng):
+    space = vsa.Space(name, 1024, seed=0)
+    book = vsa.Codebook(
+        space, vectors=levels(space, 100) if alike == "items" else space.random(300)
+    )
+    keys = levels(space, 40) if alike == "keys" else space.random(40)
+    values = rng.integers(100, size=(2, 40))
+    decoded = book.decode(book.encode(values, keys), keys)
+    assert np.mean(decoded.indices == values) > 0.95
+    assert_honest(decoded, values)
+
+
+@pytest.mark.parametrize("alike", ["items", "keys"])
+def test_levels_under_noise(alike, rng):
+    book = vsa.Codebook(SPACE, vectors=levels(SPACE, 100)) if alike == "items" else BOOK
+    keys, values = (
+        levels(SPACE, 30) if alike == "keys" else KEYS[:30],
+        rng.integers(100, size=(5, 30)),
+    )
+    decoded = book.decode(noisy(book.encode(values, keys), 0.3, rng), keys)
+    assert np.mean(decoded.indices == values) > 0.6
+    assert_honest(decoded, values)
+
+
+def test_errors_that_cancel_are_doubted(rng):
+    space = vsa.Space("map-b", 512, seed=0)
+    book, keys = vsa.Codebook(space, vectors=levels(space, 200)), space.random(20)
+    values = rng.integers(200, size=(8, 20))
+    assert_honest(book.decode(book.encode(values, keys), keys), values)
+
+
+def test_sparse_pictures_with_unknown_pairs(rng):
+    space, grid = vsa.Space("hlb", 400, seed=0), np.indices((20, 20)).reshape(2, -1).T
+    centres = rng.normal(10, 2.5, size=(200, 3, 1, 2))
+    blobs = np.exp(-np.sum((grid - centres) ** 2, axis=-1) / 3).sum(axis=1).astype(np.float32)
+    book, keys = vsa.Codebook(space, vectors=blobs), space.random(8)
+    values = rng.integers(200, size=(20, 8))
+    assert_honest(book.decode(book.encode(values, keys), keys[:6]), values[:, :6])
+
+
+def test_a_repeated_key(eager):
+    space = eager.space("hlb", 1024)
+    book, keys = vsa.Codebook(space, 100), space[["a", "a", "b"]]
+    decoded = book.decode(book.encode([1, 2, 3], keys), keys)
+    assert decoded.labels in ([1, 2, 3], [2, 1, 3])
+    assert host(decoded.confidence) == pytest.approx([0.5, 0.5, 1], abs=0.05)
+    assert not decoded.converged
+    assert book.decode(book.encode([1, 1, 3], keys), keys).converged
+
+
+def test_a_repeated_item_that_no_sample_shows():
+    book = vsa.Codebook(SPACE, vectors=BOOK[[0, 1, 1, *range(3, 1000)]])
+    decoded = book.decode(book.encode([1, 7], KEYS[:2]), KEYS[:2])
+    assert decoded.confidence == pytest.approx([0.5, 1], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [np.r_[10, np.ones(39)], 0.97 ** np.arange(150), np.linspace(0.5, 2, 80)],
+    ids=["one heavy", "decaying", "uneven"],
+)
+def test_unknown_weights(weights, rng):
+    keys, values = KEYS[: len(weights)], rng.integers(1000, size=len(weights))
+    decoded = BOOK.decode(BOOK.encode(values, keys, weights=weights), keys)
+    assert decoded.labels == values.tolist()
+    assert decoded.converged
+
+
+def test_300_tapered_pairs_through_float16(rng):
+    weights, values = BOOK.taper(300), rng.integers(1000, size=(2, 300))
+    z = BOOK.encode(values, KEYS, weights=weights).astype(np.float16)
+    assert BOOK.decode(z, KEYS, weights=weights).labels == values.tolist()
+
+
+def test_a_taper_is_no_steeper_than_needed():
+    assert BOOK.taper(0).shape == (0,)
+    assert BOOK.taper(100).tolist() == [1] * 100
+    assert 0.1 < BOOK.taper(300)[-1] < BOOK.taper(200)[-1] < BOOK.taper(200)[0] == 1
+    with pytest.raises(ValueError, match="the most is"):
+        BOOK.taper(10**12)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("map-b", "int8"), ("fhrr", None), ("vtb", None)])
+def test_weights_against_their_definition(eager, name, dtype):
+    space = eager.space(name, 256, dtype=dtype)
+    book, keys, weights = vsa.Codebook(space, 9), space.random(3), [2, -0.5, 0.25]
+    z = book.encode([[4, 5, 6], [7]], keys, weights=weights)
+    close(z[0, :], np.array(weights) @ host(space.bind(book[[4, 5, 6]], keys)))
+    decoded = book.decode(z, keys, weights=eager.array(weights))
+    assert decoded.labels == [[4, 5, 6], [7, None, None]]
+
+
+@pytest.mark.parametrize("weights", [[1, 2], 1.0, [1, 1, 1j], [1, 1, np.nan]])
+def test_bad_weights(weights):
+    with pytest.raises(ValueError, match="weights"):
+        BOOK.encode([1, 2, 3], KEYS[:3], weights=weights)
+
+
+def test_an_overloaded_bundle_has_not_converged(rng):
+    assert not BOOK.decode(
+        BOOK.encode(rng.integers(1000, size=250), KEYS[:250]), KEYS[:250]
+    ).converged
+
+
+def test_dask_batches(rng):
+    da, values = pytest.importorskip("dask.array"), rng.integers(1000, size=(6, 10))
+    weights = np.linspace(1, 2, 10)
+    z = da.from_array(BOOK.encode(values, KEYS[:10], weights=weights), chunks=(2, 300))
+    decoded = BOOK.decode(z, KEYS[:10], weights=weights)
+    assert isinstance(decoded.indices, da.Array)
+    assert decoded.labels == values.tolist()
+    assert decoded.converged.compute().all()
+    assert decoded.iterations >= 1

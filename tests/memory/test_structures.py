@@ -47,9 +47,126 @@ def test_a_mapping_is_an_ordinary_bundle():
 
 
 def test_an_update_that_could_go_wrong_is_refused():
-    z = encoders.from_sequence(BOOK, ["a"] * 100)
+    mapping = {f"key {i}": "a" for i in range(100)}
+    z = encoders.from_mapping(BOOK, mapping)
     with pytest.raises(ValueError, match="larger dim"):
-        encoders.update(BOOK, z, {3: "b"})
+        encoders.update(BOOK, z, {"new": "b"})
+    changed = encoders.update(BOOK, z, {"key 3": "b", "new": "c"}, others=mapping)
+    close(changed, encoders.from_mapping(BOOK, mapping | {"key 3": "b", "new": "c"}))
+    with pytest.raises(ValueError, match="for sure"):
+        encoders.update(BOOK, SPACE.normalize(encoders.from_sequence(BOOK, LABELS)), {0: "b"})
+
+
+@pytest.fixture(scope="module")
+def large():
+    return vsa.Codebook(SPACE, 10_000)
+
+
+def test_a_set_of_250(large, rng):
+    labels = rng.permutation(10_000)[:250].tolist()
+    z = encoders.from_set(large, labels)
+    for same in (z, SPACE.normalize(z).astype(np.float16)):
+        assert sorted(encoders.members(large, same)) == sorted(labels)
+
+
+def test_the_counts_of_a_multiset(large, rng):
+    labels, times = rng.permutation(10_000)[:151], np.r_[100, rng.integers(1, 4, size=149), 0]
+    z = encoders.from_set(large, np.repeat(labels, times))
+    assert encoders.count(large, z, labels) == pytest.approx(times, abs=1e-3)
+
+
+def test_a_heavy_member_hides_none():
+    z = encoders.from_set(BOOK, ["a"] * 500 + ["b"])
+    assert encoders.members(BOOK, np.stack([z, z * 1e-4])) == [["a", "b"]] * 2
+
+
+def test_a_set_that_cannot_be_solved_gives_no_strangers(large):
+    sets = np.stack([encoders.from_set(large, range(600)), SPACE["noise"], SPACE["noise"] * np.nan])
+    full, noise, nan = encoders.members(large, sets)
+    assert set(full) <= set(range(600))
+    assert noise == nan == []
+
+
+def test_normalized_sets(model):
+    book = vsa.Codebook(NUMPY.space(model, 1024), 500)
+    z = book.space.normalize(encoders.from_set(book, [range(5), range(21)]))
+    assert [sorted(found) for found in encoders.members(book, z)] == [[*range(5)], [*range(21)]]
+
+
+def test_a_threshold_solves_nothing():
+    z = encoders.from_set(BOOK, ["a", "a", "a", "b"])
+    assert encoders.members(BOOK, z, threshold=0.5) == ["a"]
+    assert encoders.lookup(BOOK, encoders.from_sequence(BOOK, LABELS), 0, threshold=0.9) is None
+
+
+def test_long_sequences(model, rng):
+    book, labels = vsa.Codebook(NUMPY.space(model, 1024), 300), rng.integers(300, size=100).tolist()
+    z = encoders.from_sequence(book, labels)
+    assert encoders.lookup(book, z, [7, 99, 100]) == [labels[7], labels[99], None]
+    close(
+        encoders.update(book, z, {99: None, 0: 5}), encoders.from_sequence(book, [5, *labels[1:99]])
+    )
+
+
+def test_full_graphs(model, rng):
+    book = vsa.Codebook(NUMPY.space(model, 1024), 100)
+    pairs = {*map(tuple, rng.integers(100, size=(70, 2)).tolist()), (3, 4), (3, 5)}
+    z = encoders.from_graph(book, list(pairs), directed=True)
+    assert set(encoders.edges(book, z)) == pairs
+    assert set(encoders.neighbors(book, z, 3)) == {
+        target for source, target in pairs if source == 3
+    }
+
+
+def correlated(kind, rng):
+    if kind == "levels":
+        return encoders.Level(SPACE, 50).vectors
+    vectors = rng.normal(size=(300 if kind == "offset" else 2100, 1024))
+    if kind == "clusters":
+        vectors += 2 * rng.normal(size=(20, 1024))[rng.integers(20, size=len(vectors))]
+    return (vectors + 0.5).astype(np.float32)
+
+
+@pytest.mark.parametrize("kind", ["offset", "clusters", "levels"])
+def test_correlated_labels(kind, rng):
+    book = vsa.Codebook(SPACE, vectors=correlated(kind, rng))
+    for labels in ([1, 2, 3], range(0, 50, 2)):
+        assert sorted(encoders.members(book, encoders.from_set(book, labels))) == list(labels)
+    z = encoders.from_mapping(book, {"a": 1, "b": 2, "c": 3})
+    assert encoders.lookup(book, z, ["a", "b", "c", "d"]) == [1, 2, 3, None]
+    graph = encoders.from_graph(book, [(1, 2), (1, 3), (40, 25)], directed=True)
+    assert sorted(encoders.neighbors(book, graph, 1)) == [2, 3]
+    assert encoders.neighbors(book, graph, 2) == []
+
+
+def test_solving_on_every_backend(eager):
+    book = vsa.Codebook(eager.space("hlb", 256), 200)
+    assert sorted(encoders.members(book, encoders.from_set(book, range(40)))) == list(range(40))
+    assert encoders.lookup(book, encoders.from_sequence(book, range(25)), [3, 25]) == [3, None]
+    pairs = [(i, i + 1) for i in range(12)]
+    assert sorted(encoders.edges(book, encoders.from_graph(book, pairs, directed=True))) == pairs
+
+
+def test_nested_mappings_and_trees(model):
+    book = vsa.Codebook(NUMPY.space(model, 1024), LABELS)
+    z = encoders.from_mapping(book, {"x": {"y": "a"}, "y": {"x": "b", "z": ["c", "d"]}, "z": 1})
+    paths = [("x", "y"), ("y", "x"), ("y", "z", 1), ("y", "z", "1"), "z", "x"]
+    assert encoders.lookup(book, z, paths) == ["a", "b", "d", None, 1, None]
+    z = encoders.update(book, z, {"y": {"z": [None, "a"]}, ("x", "y"): None})
+    close(z, encoders.from_mapping(book, {("y", "x"): "b", ("y", "z", 1): "a", "z": 1}))
+    deep = "a"
+    for _ in range(20):
+        deep = ["b", deep]
+    assert encoders.lookup(book, encoders.from_tree(book, deep), [(1,) * 20, (1, 0)]) == ["a", "b"]
+
+
+def test_an_automaton_divides_by_23(model):
+    book = vsa.Codebook(NUMPY.space(model, 1024), 23)
+    moves = [(state, bit, (2 * state + int(bit)) % 23) for state in range(23) for bit in "01"]
+    z = encoders.from_automaton(book, moves)
+    assert encoders.follow(book, z, 0, f"{123456789:b}") == 123456789 % 23
+    assert encoders.follow(book, z, 5, "") == 5
+    assert encoders.follow(book, z, 0, "012") is None
 
 
 def test_full_structures_are_still_read(model, rng):
@@ -88,6 +205,15 @@ def test_structures_in_other_codebooks(kind):
         (lambda: encoders.from_sequence(BOOK, {"a", "b"}), TypeError, "no order"),
         (lambda: encoders.from_mapping(BOOK, [("a", "b")]), TypeError, "dict"),
         (lambda: encoders.from_graph(BOOK, [("a", "b", "c")]), ValueError, "pair"),
+        (lambda: encoders.from_tree(BOOK, ["a", {"b", "c"}]), TypeError, "no order"),
+        (lambda: encoders.from_automaton(BOOK, [("a", "b")]), ValueError, "next state"),
+        (lambda: encoders.from_automaton(BOOK, [(0, 0, 0), (0, 0, 1)]), ValueError, "two trans"),
+        (lambda: encoders.follow(BOOK, SPACE["z"], "z", ""), KeyError, "'z'"),
+        (
+            lambda: encoders.edges(vsa.HadamardCodebook(SPACE, 9999), SPACE["z"]),
+            ValueError,
+            "2,048",
+        ),
     ],
 )
 def test_bad_structures(call, error, message):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from math import inf, isnan, prod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,11 +18,11 @@ from vsa.backends import (
     namespace,
 )
 from vsa.backends.base import precision_of
-from vsa.memory.decoding import decode
+from vsa.memory.decoding.values import MOST_ROUNDS, decode
+from vsa.memory.decoding.weights import taper, weighted
 from vsa.memory.index.table import Table
 from vsa.memory.labels import Labels
 from vsa.memory.results import Decoded, Matches
-from vsa.model import Model
 from vsa.operands import whole_number
 from vsa.random.draws import Name
 from vsa.runtime.primitive import primitive
@@ -83,10 +83,27 @@ class BaseCodebook(ABC):
         known, table = self._contents()
         return gathered(table.rows(known.positions(labels)))
 
-    def encode(self, labels: Any, keys: Array) -> Array:
+    def encode(self, labels: Any, keys: Vectors[ArrayT], *, weights: Any = None) -> ArrayT:
         """`space.bind_bundle(self[labels], keys)`, without the vectors being gathered first.
 
-        The lists of labels may differ in length: each takes as many keys as it needs.
+        Parameters
+        ----------
+        labels : nested lists or array of shape (..., n)
+            The lists may differ in length: each takes as many keys as it needs.
+        keys : array of shape (..., n, d)
+        weights : list or array of shape (..., n), optional
+            A real factor for each key's pair, such as `taper` gives.
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> space = vsa.Space("hlb", 1024, seed=0)
+        >>> book, keys = vsa.Codebook(space, ["cat", "dog"]), space.random(2)
+        >>> book.encode([["dog", "cat"], ["cat"]], keys, weights=[1, 0.5]).shape
+        (2, 1024)
         """
         known, table = self._contents()
         positions = known.positions(labels, ragged=True)
@@ -96,15 +113,16 @@ class BaseCodebook(ABC):
                 f"each label needs a key, but the labels have shape {positions.shape} "
                 f"and the keys {tuple(keys.shape)}"
             )
+        keys = keys if weights is None else weighted(keys, weights)
         keys = keys[..., : positions.shape[-1], :]
         values, backend = self._values(table, positions), backend_of(keys)
         is_native = (
             values.dtype == keys.dtype and backend.dtype_name(keys) in self.space.operands.native
         )
         if not is_native or backend.lazy or backend is not backend_of(table.stored):
-            return self.space.bind_bundle(gathered(values), keys)
+            return cast(ArrayT, self.space.bind_bundle(gathered(values), keys))
         broadcast_shape(values.shape, keys.shape)
-        return self.space.model.bind_bundle(values, keys)
+        return cast(ArrayT, self.space.model.bind_bundle(values, keys))
 
     def search(
         self,
@@ -150,18 +168,83 @@ class BaseCodebook(ABC):
         queries = self._queries(queries, table)
         return Matches(known, *_search(table, queries, k=k, least=least, among=chosen))
 
-    def decode(self, bundle: Array, keys: Array, *, max_iterations: int = 200) -> Decoded:
-        """The item bound to each key, solved for together: (..., d) and (..., n, d) to (..., n).
+    def decode(
+        self,
+        bundle: Vectors[ArrayT],
+        keys: Vectors[ArrayT],
+        *,
+        weights: Any = None,
+        max_iterations: int = MOST_ROUNDS,
+    ) -> Decoded[ArrayT]:
+        """The item bound to each key, solved for together.
 
-        This reads several times as many pairs as unbinding one key at a time can. The bundle may
-        be noisy, rescaled or normalized, and may hold further pairs whose keys are not given.
+        This reads several times as many pairs as unbinding one key at a time can. Keys and items
+        may be correlated.
+
+        Parameters
+        ----------
+        bundle : array of shape (..., d)
+            It may be noisy, rescaled or normalized, and hold pairs whose keys are not given.
+        keys : array of shape (..., n, d)
+        weights : list or array of shape (..., n), optional
+            The factor of each key's pair, up to a common scale. Without them, unequal factors are
+            estimated, and fewer pairs can be read.
+        max_iterations : int
+            The most rounds of message passing.
+
+        Returns
+        -------
+        Decoded
+            Of shape (..., n).
+
+        Examples
+        --------
+        >>> space = vsa.Space("hlb", 1024, seed=0)
+        >>> book, keys = vsa.Codebook(space, 1000), space.random(100)
+        >>> decoded = book.decode(book.encode(range(100), keys), keys)
+        >>> decoded.labels == list(range(100)), bool(decoded.converged)
+        (True, True)
         """
         known, table = self._contents()
         if not table.size:
             raise ValueError("an empty codebook has no values to decode to")
-        bundle, keys = self._computed(bundle, table), self._computed(keys, table, any_scale=False)
+        if backend_of(table.stored).lazy:
+            raise TypeError("a sharded codebook cannot decode; give it a NumPy space")
+        bundle, keys = self._working(bundle, table), self._working(keys, table, any_scale=False)
+        if keys.ndim < 2:
+            raise ValueError(f"keys have shape (..., n, {self.space.dim}), not {tuple(keys.shape)}")
+        keys = keys if weights is None else weighted(keys, weights)
         limit = whole_number(max_iterations, "max_iterations", 1)
-        return Decoded(known, *_decode(table, bundle, keys, model=self.space.model, limit=limit))
+        return Decoded(known, *decode(table, bundle, keys, model=self.space.model, limit=limit))
+
+    def taper(self, n: int) -> Array:
+        """The gentlest weights with which n pairs can be read back from one vector.
+
+        The heavy pairs are read first and subtracted, which uncovers the light ones. The price
+        is that noise of a given size spoils more.
+
+        Parameters
+        ----------
+        n : int
+            More than single precision can hold is an error.
+
+        Returns
+        -------
+        array of shape (n,)
+            They fall from 1, and are all 1 if so few pairs need no taper.
+
+        Examples
+        --------
+        >>> space = vsa.Space("hlb", 256, seed=0)
+        >>> book, keys = vsa.Codebook(space, 100), space.random(100)
+        >>> z = book.encode(range(100), keys, weights=book.taper(100))
+        >>> book.decode(z, keys, weights=book.taper(100)).labels == list(range(100))
+        True
+        """
+        table = self._contents()[1]
+        freedom = self.space.dim * (2 if self.space.operands.is_complex else 1)
+        weights = taper(whole_number(n, "n", 0), table.size, freedom)
+        return beside(weights, table.stored, precision_of(table.working))
 
     def _values(self, table: Table, positions: HostArray) -> Array | Rows:
         return table.rows(positions)
@@ -212,8 +295,3 @@ def _search(
     scores, places = table.best(xp.reshape(queries, (count, width)), k, among)
     places = xp.where(scores >= least, places, -1)
     return xp.reshape(places, (*batch, k)), xp.reshape(scores, (*batch, k))
-
-
-@primitive("(s,_),(n),(m,n)->(m),(m),()", in_numpy=True)
-def _decode(table: Table, bundle: Array, keys: Array, *, model: Model, limit: int) -> Any:
-    return decode(model, table, bundle, keys, limit)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic
 
-from vsa.backends import Array, ArrayT, to_numpy
+from vsa.backends import ArrayT, to_numpy
 from vsa.memory.labels import Labels
 
 
@@ -45,13 +45,34 @@ class Matches(_Picks[ArrayT]):
 
 
 @dataclass(frozen=True, eq=False)
-class Decoded(_Picks):
-    """The `labels` and `indices` of the values that were bound to the keys: shape (..., n).
+class Decoded(_Picks[ArrayT]):
+    """The values that were bound to the keys.
 
-    `confidence` estimates the probability that each is right. `converged`, of shape (...), says
-    whether a bundle's answer had stopped changing, and `iterations` how many the slowest took.
+    Attributes
+    ----------
+    labels : nested lists of shape (..., n)
+        `None` for a key that has no pair, if the others explain the whole bundle.
+    indices : array of shape (..., n)
+        Positions in the codebook's `labels`, and −1 for `None`.
+    confidence : array of shape (..., n)
+        The probability that the key is bound to that item, and 0 for `None`.
+    converged : array of shape (...)
+        Whether all of a bundle's answers are right, with a probability of at least 0.99.
+
+    Examples
+    --------
+    >>> space = vsa.Space("hlb", 1024, seed=0)
+    >>> book, keys = vsa.Codebook(space, ["cat", "dog"]), space.random(2)
+    >>> decoded = book.decode(book.encode(["dog"], keys), keys)
+    >>> decoded.labels, decoded.confidence.round(2).tolist()
+    (['dog', None], [1.0, 0.0])
     """
 
-    confidence: Array
-    converged: Array
-    iterations: int
+    confidence: ArrayT
+    converged: ArrayT
+    _rounds: ArrayT = field(repr=False)
+
+    @cached_property
+    def iterations(self) -> int:
+        """The rounds that the slowest bundle took."""
+        return int(to_numpy(self._rounds).max(initial=0))

@@ -1,0 +1,236 @@
+"""Reading sets and graphs: by search if that is seen to be enough, and otherwise jointly."""
+
+from typing import Any
+
+import numpy as np
+
+from vsa.arrays import beside, conjugate, is_complex, nonzero_or_one, real_part
+from vsa.backends import Array, HostArray, backend_of, to_numpy
+from vsa.encoders.structures.books import (
+    as_rows,
+    is_settled,
+    items_at,
+    labels_at,
+    measured,
+    nested,
+    pairs_in,
+    positions_of,
+    search,
+    table_of,
+)
+from vsa.memory.base import BaseCodebook
+from vsa.memory.decoding.atoms import MOST_NODES
+from vsa.memory.decoding.items import energy, rows_of
+from vsa.memory.decoding.pairs import EXACT
+from vsa.memory.decoding.sets import Sum, decompose_graphs, decompose_sets
+from vsa.memory.results import Matches
+from vsa.random.draws import Name
+
+# A search costs more the more places it ranks, so a set is first taken to be this small.
+_FIRST_MEMBERS = 32
+# Elements of members' vectors that are held at once.
+_BLOCK_ELEMENTS = 1 << 19
+
+
+def members(book: BaseCodebook, z: Array, *, threshold: float | None = None) -> Any:
+    """The labels in a set, solved for together, without being told how many there are.
+
+    Parameters
+    ----------
+    book : Codebook
+        Its items may be correlated.
+    z : array of shape (..., d)
+        Sets as `from_set` makes them. They may be rescaled, normalized or noisy.
+    threshold : float, optional
+        Solve nothing, and give every label whose cosine reaches this.
+
+    Returns
+    -------
+    list
+        The labels, most similar first, in nested lists for a batch. Of a set that is too full or
+        too noisy to be solved, it has only those that chance cannot explain.
+
+    Examples
+    --------
+    >>> book = vsa.Codebook(vsa.Space("hlb", 1024, seed=0), 2000)
+    >>> z = vsa.encoders.from_set(book, range(200))
+    >>> sorted(vsa.encoders.members(book, z)) == list(range(200))
+    True
+    """
+    z, batch = as_rows(book, z)
+    if threshold is not None:
+        return nested(_hits(_similar(book, z, threshold)), batch)
+    return nested([labels_at(book, found.atoms) for found in _solved(book, z)], batch)
+
+
+def count(book: BaseCodebook, z: Array, labels: Any) -> Array:
+    """How many times a set holds labels: exactly if `members` solves it, and otherwise roughly.
+
+    Parameters
+    ----------
+    book : Codebook
+    z : array of shape (..., d)
+        Sets that were not rescaled.
+    labels : label, or list of n labels
+
+    Returns
+    -------
+    array of shape (...) or (..., n)
+
+    Examples
+    --------
+    >>> book = vsa.Codebook(vsa.Space("hlb", 1024, seed=0), ["a", "b", "c"])
+    >>> z = vsa.encoders.from_set(book, ["a", "b", "a"])
+    >>> [round(float(times)) for times in vsa.encoders.count(book, z, ["a", "b", "c"])]
+    [2, 1, 0]
+    """
+    z, batch = as_rows(book, z)
+    backend, positions = backend_of(z), book._contents()[0].positions(labels)
+    vectors = items_at(book, positions.ravel())
+    known, explained = np.zeros((z.shape[0], positions.size)), np.zeros(z.shape, complex)
+    # Under a tracer nothing can be solved, and the projection below is all that there is.
+    for row, found in enumerate(_solved(book, z) if backend.is_known(z) else []):
+        known[row] = found.amounts @ (found.atoms[:, None] == positions.ravel())
+        explained[row] = found.amounts @ to_numpy(items_at(book, found.atoms))
+    rest = z - beside(explained if is_complex(z) else explained.real, z, backend.dtype_name(z))
+    duals = conjugate(vectors) / nonzero_or_one(energy(vectors))[:, None]
+    counts = real_part(backend.matmul(rest, duals.mT))
+    counts = counts + beside(known, z, backend.dtype_name(counts))
+    return backend.xp.reshape(counts, (*batch, *positions.shape))
+
+
+def neighbors(book: BaseCodebook, z: Array, node: Name, *, threshold: float | None = None) -> Any:
+    """The labels that a graph's edges lead to from a node.
+
+    Parameters
+    ----------
+    book : Codebook
+        With up to 2,048 items, all the edges of a full graph are solved for together.
+    z : array of shape (..., d)
+        Graphs as `from_graph` makes them.
+    node : label
+    threshold : float, optional
+        As for `members`.
+
+    Returns
+    -------
+    list
+        The labels, as `members` gives them.
+
+    Examples
+    --------
+    >>> book = vsa.Codebook(vsa.Space("hlb", 1024, seed=0), ["a", "b", "c"])
+    >>> z = vsa.encoders.from_graph(book, [("a", "b"), ("c", "a")], directed=True)
+    >>> vsa.encoders.neighbors(book, z, "a")
+    ['b']
+    """
+    (z, batch), source, space = as_rows(book, z), positions_of(book, [node]), book.space
+    # A permuted vector may not be of the model's own kind, and dividing by it would add noise.
+    found = _similar(book, space.adjoint(z, space.permute(items_at(book, source))), threshold)
+    answers = _hits(found)
+    rows = np.flatnonzero(~is_settled(book, pairs_in(book, z), found))
+    if threshold is None and len(rows):
+        sources = np.arange(len(book)) if len(book) <= MOST_NODES else source
+        for row, pairs in zip(rows, _edges(book, rows_of(z, rows), sources), strict=True):
+            answers[row] = labels_at(book, pairs[pairs[:, 0] == source, 1])
+    return nested(answers, batch)
+
+
+def edges(book: BaseCodebook, z: Array) -> Any:
+    """Every edge of a graph, solved for together.
+
+    Parameters
+    ----------
+    book : Codebook
+        Of up to 2,048 items.
+    z : array of shape (..., d)
+        Graphs as `from_graph` makes them.
+
+    Returns
+    -------
+    list of (source, target)
+        In nested lists for a batch. An undirected edge is there in both directions.
+
+    Examples
+    --------
+    >>> book = vsa.Codebook(vsa.Space("hlb", 1024, seed=0), ["a", "b", "c"])
+    >>> z = vsa.encoders.from_graph(book, [("a", "b"), ("c", "a")], directed=True)
+    >>> sorted(vsa.encoders.edges(book, z))
+    [('a', 'b'), ('c', 'a')]
+    """
+    z, batch = as_rows(book, z)
+    if len(book) > MOST_NODES:
+        raise ValueError(
+            f"edges tries every pair of up to {MOST_NODES:,} labels, but the codebook has "
+            f"{len(book):,}; give it a codebook of the graph's nodes, or use neighbors"
+        )
+    found = _edges(book, z, np.arange(len(book)))
+    return nested([list(map(tuple, labels_at(book, pairs))) for pairs in found], batch)
+
+
+def _edges(book: BaseCodebook, z: Array, sources: HostArray) -> list[HostArray]:
+    sums = decompose_graphs(table_of(book), z, model=book.space.model, sources=sources)
+    return [np.stack(np.divmod(found.atoms, max(len(book), 1)), axis=1) for found in sums]
+
+
+def _solved(book: BaseCodebook, z: Array) -> list[Sum]:
+    alike = measured(book).alike
+    found = search(book, z, _FIRST_MEMBERS, None) if alike else _similar(book, z, None)
+    indices = to_numpy(found.indices)
+    indices = indices[:, : (indices >= 0).sum(axis=-1).max(initial=0)]
+    step = max(1, _BLOCK_ELEMENTS // (book.space.dim * max(indices.shape[1], 1)))
+    sums: list[Any] = []
+    for start in range(0, len(indices), step):
+        rows = slice(start, min(start + step, len(indices)))
+        sums += _checked(book, z[rows, :], indices[rows])
+    if unsolved := [row for row, found in enumerate(sums) if found is None]:
+        joint = decompose_sets(table_of(book), rows_of(z, np.array(unsolved)))
+        for row, solved in zip(unsolved, joint, strict=True):
+            sums[row] = solved
+    return sums
+
+
+def _checked(book: BaseCodebook, z: Array, indices: HostArray) -> list[Sum | None]:
+    """The least squares of each set on the items that a search found, unless it missed some."""
+    sets, vectors = to_numpy(z), to_numpy(items_at(book, indices))
+    sets = np.where(_are_finite(z)[:, None], sets, 0)
+    duals = vectors.conj() if is_complex(z) else vectors
+    gram = (duals @ vectors.mT).real.astype(np.float64)
+    diagonal = np.einsum("...ii->...i", gram)
+    diagonal += 1e-9 * diagonal + (diagonal == 0)
+    amounts = np.linalg.solve(gram, (duals @ sets[..., None]).real)[..., 0]
+    rest = sets - (amounts[:, None, :].astype(sets.dtype) @ vectors)[:, 0, :]
+    left, whole = energy(rest), energy(sets)
+    solved, statistics = left <= EXACT * whole, measured(book)
+    # What normalizing or rounding leaves is small, and is like no item.
+    slight = ~solved & (left < np.minimum(whole, statistics.energy) / 2)
+    if not statistics.alike and slight.any():
+        missed = search(book, beside(rest[slight], z), 1, None).indices
+        solved[slight] = to_numpy(missed)[:, 0] < 0
+    held = (
+        amounts**2 * diagonal > np.maximum(left * 32 / book.space.dim, 1e3 * EXACT * whole)[:, None]
+    )
+    solved &= (held == (indices >= 0)).all(axis=-1) | (left <= EXACT * whole)
+    solved &= ~(held & (amounts < 0)).any(axis=-1)
+    return [
+        Sum(*(x[row, held[row]] for x in (indices, amounts))) if solved[row] else None
+        for row in range(len(sets))
+    ]
+
+
+def _similar(book: BaseCodebook, z: Array, threshold: float | None) -> Matches[Any]:
+    """Every item whose cosine reaches the threshold."""
+    k = _FIRST_MEMBERS
+    while True:
+        found = search(book, z, k, threshold)
+        if k >= len(book) or np.all(to_numpy(found.indices)[..., -1] < 0):
+            return found
+        k *= 8
+
+
+def _hits(found: Matches[Any]) -> list[list[Name]]:
+    return [[label for label in row if label is not None] for row in found.labels]
+
+
+def _are_finite(z: Array) -> HostArray:
+    return np.isfinite(to_numpy(energy(z)))

@@ -1,0 +1,130 @@
+"""What decoding must know of a table's items: how alike they are, and what they have in common."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from vsa.arrays import beside, conjugate, is_complex, matmul, nonzero_or_one, real_part
+from vsa.backends import Array, HostArray, backend_of, namespace, to_numpy
+from vsa.kernels.similarity import rescale
+from vsa.memory.index.table import LinearTable, Table
+from vsa.runtime.rows import gathered
+
+# The statistics of a table are measured on so many of its items.
+_SAMPLE = 128
+# Unrelated vectors never have a cosine of so many standard deviations.
+_NEVER = 6
+
+
+def freedom(x: Array) -> int:
+    """How many real numbers a vector holds."""
+    return int(x.shape[-1]) * (2 if is_complex(x) else 1)
+
+
+def dot(x: Array, y: Array) -> Array:
+    """The real dot product: (..., d) and (..., d) to (...)."""
+    return real_part(namespace(x).vecdot(x, y))
+
+
+def energy(x: Array) -> Array:
+    return dot(x, x)
+
+
+def rows_of(x: Array, rows: HostArray) -> Array:
+    return backend_of(x).take(x, beside(rows, x), 0)
+
+
+def cosines(vectors: Array) -> Array:
+    """The cosine of every two vectors: (..., n, d) to (..., n, n)."""
+    units = rescale(vectors, 1.0)
+    return real_part(matmul(units, conjugate(units).mT))
+
+
+def are_alike(vectors: Array) -> bool:
+    """Whether any group of vectors, (..., n, d), is more alike than unrelated ones are."""
+    n = vectors.shape[-2]
+    if n < 2:
+        return False
+    squares = to_numpy(cosines(vectors)) ** 2 * (1 - np.eye(n, dtype=np.float32)) * freedom(vectors)
+    means = squares.sum(axis=(-2, -1)) / (n * (n - 1))
+    return bool(squares.max() > _NEVER**2 or means.max() > 1.2 + 2 * _NEVER / n)
+
+
+class Items:
+    """A table's items, perhaps less their part along a unit vector that is `common` to them.
+
+    Such a part says little about which item is meant, and would make all of them rise together.
+    """
+
+    def __init__(self, table: LinearTable, common: Array | None = None) -> None:
+        self.table, self.size, self._common = table, table.size, common
+        self.energies = table.lengths**2
+        if common is not None:
+            rest = self.energies - table.dots(common[None, :])[0, :] ** 2
+            self.energies = namespace(rest).maximum(rest, 1e-6 * self.energies)
+        self.divisors = nonzero_or_one(self.energies**0.5)
+
+    @cached_property
+    def alike(self) -> bool:
+        """Whether the items are correlated, as far as a sample shows."""
+        if self._common is None:
+            return statistics(self.table, self.at).alike
+        return are_alike(self.at(_sampled(self.size)))
+
+    def centred(self, x: Array) -> Array:
+        return x if self._common is None else x - dot(x, self._common)[..., None] * self._common
+
+    def at(self, positions: HostArray) -> Array:
+        rows = gathered(self.table.rows(positions))
+        return self.centred(backend_of(rows).astype(rows, self.table.working))
+
+    def dots(self, queries: Array) -> Array:
+        return self.table.dots(self.centred(queries))
+
+    def mix(self, weights: Array) -> Array:
+        return self.centred(self.table.mix(weights))
+
+    def nearness(self, queries: Array) -> HostArray:
+        """The length of each query along each item, on the host: (m, d) to (m, size)."""
+        return to_numpy(self.dots(queries) / self.divisors)
+
+    def cosines(self, positions: HostArray) -> HostArray:
+        """The cosine of each of some items with every item: (m,) to (m, size)."""
+        return np.array(self.nearness(rescale(self.at(positions), 1.0)))
+
+
+class Statistics(NamedTuple):
+    """What a sample of the items shows. It can miss close pairs, so it only chooses a method."""
+
+    #: Whether the items are correlated.
+    alike: bool
+    #: The mean squared length, and for alike items, the least as a share of that.
+    energy: float
+    least_share: float
+    #: The unit vector of equal elements, if the items lean along it as sparse codes do.
+    offset: Array | None
+
+
+_known: WeakKeyDictionary[Table, Statistics] = WeakKeyDictionary()
+
+
+def statistics(table: Table, items_at: Callable[[HostArray], Array]) -> Statistics:
+    if not table.size:
+        return Statistics(False, 0.0, 1.0, None)
+    if table not in _known:
+        sample = items_at(_sampled(table.size))
+        dim, alike, energies = sample.shape[-1], are_alike(sample), to_numpy(energy(sample))
+        level = beside(np.full(dim, dim**-0.5), sample, table.working)
+        lean = to_numpy(dot(rescale(sample, 1.0), level)).mean()
+        leans = _NEVER**2 / (dim * min(table.size, 8)) < lean**2 < 0.99
+        mean = float(energies.mean(dtype=np.float64))
+        least = float(energies.min()) / mean if alike else 1.0
+        _known[table] = Statistics(alike, mean, least, level if leans else None)
+    return _known[table]
+
+
+def _sampled(size: int) -> HostArray:
+    return np.linspace(0, size - 1, min(size, _SAMPLE)).astype(np.int64)
