@@ -114,7 +114,7 @@ def noisy(z, share, rng):
 def assert_honest(decoded, values):
     right, confidence = decoded.indices == values, decoded.confidence
     assert np.sum(~right & (confidence > 0.99)) <= 0.02 * np.sum(confidence > 0.99)
-    assert confidence.mean() == pytest.approx(right.mean(), abs=0.15)
+    assert right.mean() - 0.2 < confidence.mean() < right.mean() + 0.05
     assert right[decoded.converged].all()
 
 
@@ -158,6 +158,12 @@ def test_sparse_pictures_with_unknown_pairs(rng):
     book, keys = vsa.Codebook(space, vectors=blobs), space.random(8)
     values = rng.integers(200, size=(20, 8))
     assert_honest(book.decode(book.encode(values, keys), keys[:6]), values[:, :6])
+
+
+@pytest.mark.parametrize("given", [1, 3, 10])
+def test_a_few_keys_of_an_overloaded_bundle(given, rng):
+    values = rng.integers(1000, size=(300 // given, 200))
+    assert_honest(BOOK.decode(BOOK.encode(values, KEYS), KEYS[:given]), values[:, :given])
 
 
 def test_a_repeated_key(eager):

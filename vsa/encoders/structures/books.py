@@ -92,13 +92,14 @@ def is_settled(book: BaseCodebook, pairs: HostArray, found: Matches[Any]) -> Hos
     """For structures of so many pairs, (m,), whether their searches, (m, ...), missed nothing."""
     if measured(book).alike:
         return np.zeros(len(pairs), bool)
-    axes = tuple(range(1, found.indices.ndim))
+    axes, deviation = tuple(range(1, found.indices.ndim)), book.space.dim**-0.5
     hits, scores = to_numpy(found.indices) >= 0, to_numpy(found.scores)
     # A rescaled structure tells its size by its cosines alone, and an empty one has none.
     seen = scores.sum(axes, where=hits) / np.maximum(hits.sum(axes), 1)
     expected = np.where(pairs > NORMALIZED, np.maximum(pairs, 1) ** -0.5, seen)
+    expected = np.minimum(expected, seen + 3 * deviation, where=seen > 0, out=expected)
     nearest_miss = scores.max(axes, where=~hits, initial=-np.inf)
-    return np.asarray((nearest_miss < expected - _SURE / sqrt(book.space.dim)) | (pairs == 0))
+    return np.asarray((nearest_miss < expected - _SURE * deviation) | (pairs == 0))
 
 
 def _level(book: BaseCodebook) -> float:

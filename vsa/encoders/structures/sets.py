@@ -23,6 +23,7 @@ from vsa.memory.decoding.atoms import MOST_NODES
 from vsa.memory.decoding.items import energy, rows_of
 from vsa.memory.decoding.pairs import EXACT
 from vsa.memory.decoding.sets import Sum, decompose_graphs, decompose_sets
+from vsa.memory.index.table import LinearTable
 from vsa.memory.results import Matches
 from vsa.random.draws import Name
 
@@ -178,11 +179,12 @@ def _solved(book: BaseCodebook, z: Array) -> list[Sum]:
     found = search(book, z, _FIRST_MEMBERS, None) if alike else _similar(book, z, None)
     indices = to_numpy(found.indices)
     indices = indices[:, : (indices >= 0).sum(axis=-1).max(initial=0)]
+    sums = _counted(book, z, indices, to_numpy(found.scores)[:, : indices.shape[1]])
     step = max(1, _BLOCK_ELEMENTS // (book.space.dim * max(indices.shape[1], 1)))
-    sums: list[Any] = []
-    for start in range(0, len(indices), step):
-        rows = slice(start, min(start + step, len(indices)))
-        sums += _checked(book, z[rows, :], indices[rows])
+    unsolved = [row for row, found in enumerate(sums) if found is None]
+    for rows in (np.array(unsolved[i : i + step]) for i in range(0, len(unsolved), step)):
+        for row, fitted in zip(rows, _fitted(book, rows_of(z, rows), indices[rows]), strict=True):
+            sums[row] = fitted
     if unsolved := [row for row, found in enumerate(sums) if found is None]:
         joint = decompose_sets(table_of(book), rows_of(z, np.array(unsolved)))
         for row, solved in zip(unsolved, joint, strict=True):
@@ -190,7 +192,25 @@ def _solved(book: BaseCodebook, z: Array) -> list[Sum]:
     return sums
 
 
-def _checked(book: BaseCodebook, z: Array, indices: HostArray) -> list[Sum | None]:
+def _counted(book: BaseCodebook, z: Array, indices: HostArray, scores: HostArray) -> list[Any]:
+    """Each set's `Sum`, if its cosines with the items found show that it is a plain sum of them."""
+    if not isinstance(table := table_of(book), LinearTable):
+        return [None] * len(indices)
+    hits, whole = indices >= 0, to_numpy(energy(z))
+    lengths = to_numpy(rows_of(table.lengths, np.maximum(indices, 0).ravel())).reshape(hits.shape)
+    dots = np.where(hits, scores, 0) * lengths * np.sqrt(whole)[:, None]
+    counts = np.rint(dots / nonzero_or_one(lengths) ** 2)
+    # The dot products of a sum with its terms add up to its energy.
+    plain = abs(np.vecdot(counts, dots) - whole) < 1e-5 * whole
+    plain &= ((counts > 0) == hits).all(axis=-1) & (whole < 1000 * measured(book).energy)
+    sizes = hits.sum(axis=-1).tolist()
+    return [
+        Sum(indices[row, :size], counts[row, :size]) if plain[row] else None
+        for row, size in enumerate(sizes)
+    ]
+
+
+def _fitted(book: BaseCodebook, z: Array, indices: HostArray) -> list[Sum | None]:
     """The least squares of each set on the items that a search found, unless it missed some."""
     sets, vectors = to_numpy(z), to_numpy(items_at(book, indices))
     sets = np.where(_are_finite(z)[:, None], sets, 0)

@@ -6,6 +6,7 @@ the estimates. A key's pair has the common scale, or a scale of its own, or is a
 Expectation-maximisation finds that scale and how often each case occurs.
 """
 
+from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +31,8 @@ _TOLERANCE = 1e-4
 _RANGE = 25.0
 # A later round answers unless its noise is this many times the least so far.
 _DRIFT = 1.05
-# Rounds end when the noise has not fallen for so many.
-_PATIENCE = 20
+# Rounds end when the noise has not fallen for so many, or is so many times the bundle.
+_PATIENCE, _DIVERGED = 20, 1e3
 # How many keys are imagined, beside the real ones, with the common scale, their own, and no pair.
 _IMAGINED = np.array([3.7, 0.2, 0.1])
 # √(2π) times the density of the logarithm of a pair's own scale.
@@ -87,13 +88,17 @@ def pass_messages(pairs: Pairs, limit: int, start: Reading | None = None) -> Rea
         reading.rounds[rows] = rounds
         idle, least = np.where(noise < least, 0, idle + 1), np.minimum(noise, least)
 
-        moved = to_numpy(xp.sum(pairs.gains * energy(beliefs.values - state.values), axis=-1))
-        sure = latest.confidence.min(axis=-1) > 1 - 1e-6
-        done = (moved <= _TOLERANCE * noise) | (noise <= EXACT) | (idle >= _PATIENCE)
-        going = np.flatnonzero(~(done | (sure & (not pairs.items.alike)) | (noise > 1e3)))
-        if not len(going):
+        sure = (confidence.min(axis=-1) > 1 - 1e-6) & (not pairs.items.alike)
+        done = sure | (noise <= EXACT) | (noise > _DIVERGED) | (idle >= _PATIENCE)
+        if done.all() or rounds == limit:
             break
-        state = _State(*(rows_of(x, going) for x in _next_state(pairs, state, beliefs)))
+        before, state = state, _next_state(pairs, state, beliefs)
+        rescaled = beliefs.held * (state.scale - before.scale) ** 2
+        moved = xp.sum(pairs.gains * energy(state.values - before.values) + rescaled, axis=-1)
+        if not len(going := np.flatnonzero(~done & (to_numpy(moved) > _TOLERANCE * noise))):
+            break
+        if len(going) < len(rows):
+            state = _State(*(rows_of(x, going) for x in state))
         pairs, rows, least, idle = pairs.only(going), rows[going], least[going], idle[going]
     return reading
 
@@ -117,18 +122,29 @@ def _first_state(pairs: Pairs, start: Reading | None) -> _State:
 
 
 def _next_state(pairs: Pairs, state: _State, beliefs: _Beliefs) -> _State:
-    xp = namespace(state.residual)
     residual = pairs.residual(beliefs.values) + _onsager(pairs, state.residual, beliefs)
+    counts = namespace(residual).sum(beliefs.cases, axis=1) + pairs.beside(_IMAGINED)
+    shares = counts / (pairs.shape[1] + float(_IMAGINED.sum()))
+    return _State(beliefs.values, residual, _next_scale(pairs, state, beliefs), shares)
 
-    agreement, held = (xp.sum(x, axis=-1, keepdims=True) for x in (beliefs.agreement, beliefs.held))
-    # The given pairs cannot have more energy than the whole bundle.
-    fitted = xp.minimum(agreement, xp.sqrt(held)) / nonzero_or_one(held)
-    counts = xp.sum(beliefs.cases, axis=1)
-    # A scale that no pair has gives way to a typical one.
-    typical = xp.sort(beliefs.own, axis=-1)[:, pairs.shape[1] // 2, None]
-    scale = xp.where((counts[:, :1] > 0.3) & (agreement > 0), fitted, typical)
-    counts = counts + pairs.beside(_IMAGINED)
-    return _State(beliefs.values, residual, scale, counts / xp.sum(counts, axis=-1, keepdims=True))
+
+def _next_scale(pairs: Pairs, state: _State, beliefs: _Beliefs) -> Array:
+    xp, n = namespace(state.scale), pairs.shape[1]
+    agreement, held, count = (
+        xp.sum(x, axis=-1, keepdims=True)
+        for x in (beliefs.agreement, beliefs.held, beliefs.cases[..., 0])
+    )
+    # While little is explained, noise pulls the fit up to more energy than the bundle has.
+    lost = energy(state.residual)[:, None] > 0.5
+    fitted = xp.where(lost, xp.minimum(agreement, xp.sqrt(held)), agreement) / nonzero_or_one(held)
+    # A scale that no pair has gives way to a typical one, if that stands above the peaks of noise.
+    typical, strength = (
+        xp.sort(x, axis=-1)[:, n // 2 : n // 2 + 1] for x in (beliefs.own, beliefs.strength)
+    )
+    trusted = strength > sqrt(2 * log(pairs.items.size)) - 0.4 + 1.6 / sqrt(n)
+    return xp.where(
+        (count > 0.3) & (agreement > 0), fitted, xp.where(trusted, typical, state.scale)
+    )
 
 
 def _onsager(pairs: Pairs, residual: Array, beliefs: _Beliefs) -> Array:
