@@ -178,6 +178,15 @@ def test_full_structures_are_still_read(model, rng):
     assert [encoders.neighbors(book, graph, i) for i in range(10)] == [[x] for x in labels[:10]]
 
 
+def test_graphs_as_arrays():
+    graphs = [[(0, 1), (1, 1)], [], [(1, 0)]]
+    arrays = [np.array(graph, int).reshape(-1, 2) for graph in graphs]
+    close(
+        encoders.from_graph(BOOK, arrays, directed=True),
+        encoders.from_graph(BOOK, graphs, directed=True),
+    )
+
+
 def test_graphs(model):
     book = vsa.Codebook(NUMPY.space(model, 4096), LABELS)
     edges = [("a", "b"), ("c", "a"), ("b", "d")]

@@ -112,10 +112,9 @@ def test_a_sharded_codebook_indexes_encodes_and_changes():
 def test_what_dask_cannot_do_is_refused():
     space = DASK.space("hlb", 64)
     x, book = space.random(3), vsa.Codebook(space, 10)
-    with pytest.raises(TypeError, match="compute them first"):
-        book.decode(x[0], x)
-    with pytest.raises(NotImplementedError, match="sharded"):
-        book.decode(np.ones(64), np.ones((2, 64)))
+    for bundle, keys in [(x[0], x), (np.ones(64), np.ones((2, 64)))]:
+        with pytest.raises(NotImplementedError, match="sharded"):
+            book.decode(bundle, keys)
     with pytest.raises(ValueError, match="NumPy space"):
         vsa.HadamardCodebook(space, 10)
     with pytest.raises(TypeError, match="dask array with a torch"):

@@ -209,7 +209,7 @@ class BaseCodebook(ABC):
         if not table.size:
             raise ValueError("an empty codebook has no values to decode to")
         if backend_of(table.stored).lazy:
-            raise TypeError("a sharded codebook cannot decode; give it a NumPy space")
+            raise NotImplementedError("a sharded codebook cannot decode; give it a NumPy space")
         bundle, keys = self._working(bundle, table), self._working(keys, table, any_scale=False)
         if keys.ndim < 2:
             raise ValueError(f"keys have shape (..., n, {self.space.dim}), not {tuple(keys.shape)}")

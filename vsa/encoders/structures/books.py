@@ -35,7 +35,8 @@ def table_of(book: BaseCodebook) -> Table:
 
 def positions_of(book: BaseCodebook, labels: Iterable[Any]) -> HostArray:
     table_of(book)
-    return book._contents()[0].positions([as_name(label) for label in labels])
+    names = labels if isinstance(labels, np.ndarray) else [as_name(label) for label in labels]
+    return book._contents()[0].positions(names)
 
 
 def labels_at(book: BaseCodebook, positions: HostArray) -> Any:

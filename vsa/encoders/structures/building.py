@@ -176,11 +176,15 @@ def from_graph(book: BaseCodebook, edges: Any, *, directed: bool = False) -> Arr
     >>> sorted(vsa.encoders.neighbors(book, z, "a"))
     ['b', 'c']
     """
-    graphs, single = _batch(edges, 2)
-    pairs = list(chain.from_iterable(graphs))
-    if wrong := [pair for pair in pairs if is_single(pair) or len(pair) != 2]:
-        raise ValueError(f"an edge is a pair of labels, not {wrong[0]!r}")
-    chains = positions_of(book, chain.from_iterable(pairs)).reshape(-1, 2)[:, ::-1]
+    if isinstance(edges, list) and edges and all(map(_is_table_of_edges, edges)):
+        graphs, single = edges, False
+        chains = positions_of(book, np.concat(graphs).ravel()).reshape(-1, 2)[:, ::-1]
+    else:
+        graphs, single = _batch(edges, 2)
+        pairs = list(chain.from_iterable(graphs))
+        if wrong := [pair for pair in pairs if is_single(pair) or len(pair) != 2]:
+            raise ValueError(f"an edge is a pair of labels, not {wrong[0]!r}")
+        chains = positions_of(book, chain.from_iterable(pairs)).reshape(-1, 2)[:, ::-1]
     sizes = np.array([len(graph) for graph in graphs], np.int64)
     if not directed:
         chains, sizes = np.stack([chains, chains[:, ::-1]], axis=1).reshape(-1, 2), 2 * sizes
@@ -235,6 +239,11 @@ def leaves(tree: Any, path: tuple[Name, ...] = ()) -> Iterator[tuple[Key, Any]]:
             yield as_key(steps if len(steps) != 1 else steps[0]), branch
         else:
             yield from leaves(branch, steps)
+
+
+def _is_table_of_edges(graph: object) -> bool:
+    """Whether a graph can be read whole, with no look at each label."""
+    return isinstance(graph, np.ndarray) and graph.shape[1:] == (2,) and graph.dtype.kind == "i"
 
 
 def _spelling(key: Key) -> str:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vsa.arrays import clip, matmul, nonzero_or_one
+from vsa.arrays import clip, nonzero_or_one
 from vsa.backends import Array, HostArray, namespace, to_numpy
+from vsa.kernels.matrices import matmul
 from vsa.kernels.similarity import rescale
 from vsa.memory.decoding.items import energy, freedom, rows_of
 from vsa.memory.decoding.pairs import (
@@ -135,16 +136,16 @@ def _next_scale(pairs: Pairs, state: _State, beliefs: _Beliefs) -> Array:
         for x in (beliefs.agreement, beliefs.held, beliefs.cases[..., 0])
     )
     # While little is explained, noise pulls the fit up to more energy than the bundle has.
-    lost = energy(state.residual)[:, None] > 0.5
-    fitted = xp.where(lost, xp.minimum(agreement, xp.sqrt(held)), agreement) / nonzero_or_one(held)
+    left = energy(state.residual)[:, None]
+    agreement = xp.where(left > 0.5, xp.minimum(agreement, xp.sqrt(held)), agreement)
+    in_use = ((count > 0.3) | ((count > 1e-7) & (left < 1e-3))) & (agreement > 0)
     # A scale that no pair has gives way to a typical one, if that stands above the peaks of noise.
     typical, strength = (
         xp.sort(x, axis=-1)[:, n // 2 : n // 2 + 1] for x in (beliefs.own, beliefs.strength)
     )
     trusted = strength > sqrt(2 * log(pairs.items.size)) - 0.4 + 1.6 / sqrt(n)
-    return xp.where(
-        (count > 0.3) & (agreement > 0), fitted, xp.where(trusted, typical, state.scale)
-    )
+    fitted = agreement / nonzero_or_one(held)
+    return xp.where(in_use, fitted, xp.where(trusted, typical, state.scale))
 
 
 def _onsager(pairs: Pairs, residual: Array, beliefs: _Beliefs) -> Array:
