@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from vsa import kernels, packed, testing
+from vsa import kernels, packed
 from vsa.backends import available_backends, namespace, to_numpy
 from vsa.backends.base import Array, Backend
 from vsa.elementwise import ElementwiseModel
@@ -46,7 +46,6 @@ __all__ = [
     "primitive",
     "save",
     "set_num_threads",
-    "testing",
     "to_numpy",
 ]
 
@@ -58,9 +57,10 @@ if TYPE_CHECKING:
     from vsa import multilabel as multilabel
     from vsa import nn as nn
     from vsa import studies as studies
+    from vsa import testing as testing
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in ("classifier", "csps", "encoders", "multilabel", "nn", "studies"):
+        if name not in ("classifier", "csps", "encoders", "multilabel", "nn", "studies", "testing"):
             raise AttributeError(f"module 'vsa' has no attribute {name!r}")
         return import_module(f"vsa.{name}")

@@ -1,12 +1,14 @@
 """Models that bind by multiplying elementwise in some domain."""
 
+from cmath import exp
+from collections.abc import Callable
 from functools import partial
 from operator import truediv
 from typing import ClassVar
 
 import numpy as np
 
-from vsa.arrays import Binary
+from vsa.arrays import Binary, is_complex, nonzero_or_one
 from vsa.backends import Array, namespace
 from vsa.backends.base import COMPLEX, WIDE
 from vsa.kernels.division import guarded_divide
@@ -15,6 +17,9 @@ from vsa.model import Model
 from vsa.runtime.blocks import Pipeline, blockwise, blockwise_in_numpy
 from vsa.runtime.primitive import primitive
 from vsa.runtime.rows import Rows
+
+# Phases run from just above −π to just above π.
+_CUT = 1e-5
 
 
 class ElementwiseModel(Model):
@@ -84,6 +89,23 @@ class ElementwiseModel(Model):
     def bind_all(self, xs: Array) -> Array:
         spectra = self.transform(xs)
         return self.inverse_transform(namespace(xs).prod(spectra, axis=-2, dtype=spectra.dtype))
+
+    def fractional_power(self, x: Array, t: Array) -> Array:
+        xp, spectrum = namespace(x), self.transform(x)
+        if not is_complex(spectrum):
+            return super().fractional_power(x, t)
+        # Rounding must not decide whether a real, negative element has the phase π or −π.
+        base = nonzero_or_one(spectrum)
+        logs = xp.log(base * exp(-1j * _CUT)) + 1j * _CUT
+        powers = xp.exp(logs * t)
+        return self.inverse_transform(xp.where((spectrum == 0) & (t != 0), 0 * powers, powers))
+
+    def mix_levels(self, x: Array, y: Array, choose: Callable[[int], Array]) -> Array:
+        if not self.transforms or self.part_size > 1:
+            return super().mix_levels(x, y, choose)
+        # Mixed where the model multiplies, each is one of its own kind of vector.
+        first, last = self.transform(x), self.transform(y)
+        return self.inverse_transform(namespace(x).where(choose(first.shape[-1]), last, first))
 
     def _in_domain(self, combine: Binary, x: Array, y: Array, sums: bool = False) -> Array:
         if not self.transforms:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from vsa.arrays import broadcast_shape
+from vsa.arrays import beside, broadcast_shape, is_complex
 from vsa.backends import Array, Backend, Device, HostArray, backend_of, find_backend
-from vsa.backends.base import COMPLEX, HALF, INTEGER, SIGNED
+from vsa.backends.base import COMPLEX, HALF, INTEGER, SIGNED, precision_of
 from vsa.model import Model
 
 MAX_VECTORS = 2**31 - 1
@@ -155,6 +155,24 @@ class Operands:
 def same_library(x: Array, y: Array) -> Backend:
     """The backend of a result from both arrays, or an error that names each one's."""
     return backend_of(x).with_other(backend_of(y))
+
+
+def exponents(t: Any, x: Array) -> Array:
+    """Real numbers of shape (...) as (..., 1), in the library and the precision of vectors."""
+    backend = backend_of(x)
+    dtype = precision_of(backend.dtype_name(x))
+    if isinstance(t, (float, np.floating)):
+        return backend.xp.full(
+            (1,), float(t), dtype=backend.dtype(dtype), device=backend.device_of(x)
+        )
+    if find_backend(t) is None or isinstance(t, np.ndarray):
+        if (t := np.asarray(t)).dtype.kind not in "iuf":
+            raise TypeError(f"a power is a real number, or an array of them, not {t.dtype.name}")
+        t = beside(t, x, dtype)
+    if is_complex(t):
+        raise TypeError("a power is a real number, or an array of them, not complex")
+    broadcast_shape(t.shape, x.shape[:-1])
+    return same_library(t, x).astype(t, dtype)[..., None]
 
 
 def working_dtype(dtype: str) -> str:

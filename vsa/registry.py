@@ -71,12 +71,21 @@ def build_model(source: str | type[Model], name: str, dim: int, options: dict[st
         raise TypeError(f"the model is a name or a subclass of vsa.Model, not {source!r}")
     if dim > MAX_DIM:
         raise ValueError(f"dim can be at most {MAX_DIM:,}, not {dim:,}")
-    if dim not in (nearest := cls.nearest_dims(dim)):
-        listed = " and ".join(map(str, sorted(set(nearest))))
-        raise ValueError(f"{name} does not take dim={dim}; the nearest that it takes: {listed}")
     check_options(cls, name, options)
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in options.items()}
+    if dim not in (nearest := nearest_dims(cls, dim, plain)):
+        listed = " and ".join(map(str, sorted(set(nearest))))
+        raise ValueError(f"{name} does not take dim={dim}; the nearest that it takes: {listed}")
     return _shared(cls(dim=dim, **plain))
+
+
+def nearest_dims(cls: type[Model], dim: int, options: dict[str, Any]) -> tuple[int, int]:
+    """The model's `nearest_dims`, given those of the options that it asks for."""
+    if options:
+        wanted = inspect.signature(cls.nearest_dims).parameters
+        if all(each.kind is not each.VAR_KEYWORD for each in wanted.values()):
+            options = {name: value for name, value in options.items() if name in wanted}
+    return cls.nearest_dims(dim, **options)
 
 
 def check_options(cls: type[Any], name: str, options: dict[str, Any]) -> None:
@@ -121,6 +130,8 @@ def _load(entry: "EntryPoint") -> Plugin:
             raise TypeError(f"{entry.value} is not a subclass of vsa.Model")
         if inspect.isabstract(model):
             raise TypeError(f"{entry.value} lacks {', '.join(sorted(model.__abstractmethods__))}")
+        if model.obeys("linear") and model.adjoint is Model.adjoint:
+            raise TypeError(f"{entry.value} lacks adjoint")
     except (Exception, SystemExit) as error:
         problem = f"failed to load: {type(error).__name__}: {error}"
         return Plugin(entry.name, distribution_of(entry), problem=problem)

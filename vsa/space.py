@@ -29,6 +29,7 @@ from vsa.kernels.similarity import cosine
 from vsa.model import Model
 from vsa.operands import (
     Operands,
+    exponents,
     is_single,
     plain,
     same_library,
@@ -327,6 +328,8 @@ class Space:
         >>> vsa.Space("hlb", 2).adjoint([1.0, 2.0], [3.0, -0.5]).tolist()
         [3.0, -1.0]
         """
+        if self.model.lacks:
+            self.model.require("adjoint", "linear")
         return self._binary(self.model.adjoint, z, key)
 
     def inverse(self, key: Vectors[ArrayT], *, exact: bool = False) -> ArrayT:
@@ -348,6 +351,36 @@ class Space:
         [0.5, -1.0]
         """
         return self._unary(self.model.inverse_exact if exact else self.model.inverse, key, exact)
+
+    def power(self, x: Vectors[ArrayT], t: float | Vectors[ArrayT]) -> ArrayT:
+        """`x` bound with itself t times, so that powers add when they are bound.
+
+        Parameters
+        ----------
+        x : array of shape (..., d)
+        t : float, or real array of shape (...)
+            One whole number needs an associative model. Anything else needs one that multiplies
+            complex numbers, as FHRR and HRR do.
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> space = vsa.Space("fhrr", 64)
+        >>> half = space.power(space["step"], 0.5)
+        >>> np.allclose(space.bind(half, half), space["step"], atol=1e-5)
+        True
+        """
+        if isinstance(t, (int, float, np.integer, np.floating)) and t % 1 == 0:
+            self.model.require("power", "associative")
+            return self._unary(self.model.whole_power, x, floating=bool(t < 0), times=int(t))
+        backend, array = self.operands.one(x)
+        dtype = self._result_dtype(backend, True, array)
+        array = backend.astype(array, working_dtype(dtype))
+        powers = backend.map_batches(self.model.fractional_power, array, exponents(t, array))
+        return cast(ArrayT, backend.astype(powers, dtype))
 
     def bind_all(self, xs: Vectors[ArrayT], axis: int = -2) -> ArrayT:
         """Bind a chain of vectors, left to right. An empty chain is the identity.
@@ -397,12 +430,14 @@ class Space:
             _, a, b = self.operands.two(values, keys)
             _batch_axis(b if a.ndim == 1 else a, -2)
             values, keys = (v[None, :] if v.ndim == 1 else v for v in (a, b))
+        if "additive" in self.model.lacks:
+            return self.bundle(self.bind(values, keys))
         return self._binary(self.model.bind_bundle, values, keys, sums=True)
 
     # Bundling, order and similarity
 
     def bundle(self, xs: Vectors[ArrayT], axis: int = -2) -> ArrayT:
-        """The exact sum, which resembles each of its terms.
+        """The exact sum, which resembles each of its terms, or else the model's own bundle.
 
         Parameters
         ----------
@@ -423,8 +458,11 @@ class Space:
         """
         backend, terms = self.operands.one(xs)
         backend.dtype_name(terms)
-        result: ArrayT = total(terms, _batch_axis(terms, axis))
-        return result
+        axis = _batch_axis(terms, axis)
+        if "additive" not in self.model.lacks:
+            return cast(ArrayT, total(terms, axis))
+        own = partial(self._unary, self.model.bundle)
+        return cast(ArrayT, backend.map_batches(own, moved_axis(terms, axis, -2), whole=2))
 
     def normalize(self, x: Vectors[ArrayT]) -> ArrayT:
         """Bring a bundle back to the model's own kind of vector, by sign, clipping or scale.
@@ -466,14 +504,14 @@ class Space:
         """
         backend, array = self.operands.one(x)
         backend.dtype_name(array)
-        shift = whole_number(shift, "shift") % self.dim
+        shift = whole_number(shift, "shift")
         result: ArrayT = backend.run(self.model.permute, array, shift=shift)
         return result
 
     def similarity(
         self, x: Vectors[ArrayT], y: Vectors[ArrayT], rho: float | ArrayT | None = None
     ) -> ArrayT:
-        """The cosine, which is 0 for a zero vector.
+        """The cosine, which is 0 for a zero vector, or else the model's own similarity.
 
         Parameters
         ----------
@@ -494,10 +532,11 @@ class Space:
         """
         backend, a, b = self.operands.two(x, y)
         dtype = self._result_dtype(backend, True, a, b)
+        measure = self.model.similarity if self.model.lacks else cosine
         if a.dtype == b.dtype == backend.dtypes[working := working_dtype(dtype)]:
-            scores = backend.map_batches(cosine, a, b)
+            scores = backend.map_batches(measure, a, b)
         else:
-            scores = backend.map_batches(partial(scores_in, working, cosine), a, b)
+            scores = backend.map_batches(partial(scores_in, working, measure), a, b)
             scores = backend.astype(scores, dtype) if dtype in HALF else scores
         if isinstance(rho, (int, float, np.number)):
             if not rho > 0:
@@ -552,14 +591,18 @@ class Space:
         return result
 
     def _unary(
-        self, function: Callable[[Array], Array], x: Vectors[ArrayT], floating: bool = False
+        self,
+        function: Callable[..., Array],
+        x: Vectors[ArrayT],
+        floating: bool = False,
+        **static: int,
     ) -> ArrayT:
         backend, array = self.operands.one(x)
         dtype = backend.dtype_names.get(array.dtype)
         if dtype not in self.operands.native or (floating and dtype in INTEGER):
             dtype = self._result_dtype(backend, floating, array)
             array = backend.astype(array, working_dtype(dtype))
-        result: ArrayT = backend.run(function, array)
+        result: ArrayT = backend.run(function, array, **static)
         return backend.astype(result, dtype) if dtype in HALF else result
 
     def _result_dtype(self, backend: Backend, floating: bool, *arrays: Array) -> str:

@@ -47,7 +47,7 @@ class Hadamard(HLB):
     tuned_transform = True
 
     @classmethod
-    def nearest_dims(cls, dim: int) -> tuple[int, int]:
+    def nearest_dims(cls, dim: int, **options: object) -> tuple[int, int]:
         return kernels.nearest_powers_of_two(dim)
 
     def sample(self, draws: Draws) -> Array:

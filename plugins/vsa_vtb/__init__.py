@@ -16,7 +16,7 @@ class VTB(Model):
     pair_energy = 1.0
 
     @classmethod
-    def nearest_dims(cls, dim: int) -> tuple[int, int]:
+    def nearest_dims(cls, dim: int, **options: object) -> tuple[int, int]:
         return isqrt(dim) ** 2, (isqrt(dim - 1) + 1) ** 2
 
     def sample(self, draws: Draws) -> Array:

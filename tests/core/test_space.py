@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from support import Target, close, cosine, host
 
 import vsa
@@ -52,6 +53,46 @@ def test_unbind_key(backend, model):
     x, key = space["x"], space["key"]
     assert cosine(space.unbind_key(space.bind(x, key), x), key) > 0.5
     close(space.unbind_key(space.bind(x, key), x, exact=True), key, 1e-2)
+
+
+def test_whole_powers(backend, model):
+    space, plain = backend.algebra(model, 64), Target("numpy").space(model, 64)
+    x = space.random(2)
+    if "associative" not in plain.model.laws:
+        with pytest.raises(ValueError, match="needs the law 'associative'"):
+            space.power(x, 2)
+        return
+    close(space.power(x, 5), plain.bind_all([host(x)] * 5), 1e-4)
+    close(space.power(x, 0), np.stack([plain.identity()] * 2))
+    close(space.power(x, -1.0), plain.inverse(host(x), exact=True), 1e-3)
+
+
+@pytest.mark.parametrize("name", ["fhrr", "hrr"])
+def test_real_powers(backend, name):
+    space, t = backend.algebra(name, 33), np.array([[0.3], [-1.5], [2]])
+    x = space.random(2)
+    if name == "fhrr":
+        expected = host(x).astype(complex) ** t[..., None]
+    else:
+        expected = np.fft.irfft(np.fft.rfft(host(x).astype(float)) ** t[..., None], 33)
+    close(space.power(x, backend.array(t)), expected, 1e-4)
+    close(space.power(x, t.tolist()), expected, 1e-4)
+    close(space.power(x, 0.3), expected[0], 1e-4)
+    close(space.power(0 * x, 0.5), np.zeros((2, 33)), 0)
+
+
+def test_a_power_has_a_gradient_in_its_exponent():
+    space, t = vsa.Space("fhrr", 8, backend="torch"), torch.tensor(0.7, requires_grad=True)
+    space.power(space["x"], t).real.sum().backward()
+    phases = np.angle(host(space["x"]))
+    close(t.grad, -np.sum(phases * np.sin(0.7 * phases)), 1e-4)
+
+
+def test_a_real_model_has_no_fractional_powers():
+    with pytest.raises(ValueError, match="needs the law that binding is an elementwise product"):
+        vsa.Space("hlb", 4).power([1, 2, 3, 4], 0.5)
+    with pytest.raises(TypeError, match="real number"):
+        vsa.Space("fhrr", 1).power([1], 1j)
 
 
 def test_estimate_rho(backend, model):

@@ -93,6 +93,7 @@ class EncodingEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _new_space(self, width: int) -> Space:
         model = load_model(self.model)
+        model.require(type(self).__name__, "additive", "cosine")
         usual = model.nearest_dims(width // 2 if model.dtypes[0] in COMPLEX else width)[1]
         dim = usual if self.dim is None else self.dim
         return Space(self.model, dim, backend=HOST.name, seed=self._seed)

@@ -16,7 +16,7 @@ def check(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Test the laws that a model declares, on every installed backend."""
+    """Test a model's laws on every installed backend, and the tools that are built on them."""
     with progress_bar() as bar:
         checks = model_checks(model, backends=backend)
         outcomes = [each.run() for each in bar.track(checks, description="checking")]
@@ -29,7 +29,7 @@ def check(
             verdict = "FAILED" if outcome.problem else "ok"
             verdicts.setdefault(outcome.name, {})[outcome.backend] = verdict
         backends = dict.fromkeys(outcome.backend for outcome in outcomes)
-        rows = [[name, *row.values()] for name, row in verdicts.items()]
+        rows = [[name, *(row.get(each, "") for each in backends)] for name, row in verdicts.items()]
         title = f"{model}: {len(outcomes) - len(failures)} of {len(outcomes)} checks passed"
         print_table(title, ["check", *backends], rows)
         if failures:

@@ -1,11 +1,14 @@
 """Bundles of chains of bound symbols, which n-grams, sets, mappings and graphs all are."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import pairwise
 from math import prod
 from operator import mul
 
 import numpy as np
 
+from vsa.arrays import beside
 from vsa.backends import Array, HostArray, backend_of, to_numpy
 from vsa.backends.base import HALF
 from vsa.elementwise import ElementwiseModel
@@ -50,6 +53,8 @@ def bundle_chains(
                 columns.append(numbers)
         return _sums(space, tables, block._replace(rows=np.stack(columns, axis=1)))
 
+    if not _adds(space):
+        return from_domain(space, bundles(chains))
     chains, places = _counted(chains), len(shifts)
     step = _BLOCK_ELEMENTS // (places * space.dim)
     if len(chains.rows) > step and len(np.unique(chains.rows)) <= _BLOCKS_AT_ONCE * step:
@@ -59,7 +64,8 @@ def bundle_chains(
 
 def bundle_placed(space: Space, chains: Terms, tables: Sequence[Array]) -> Array:
     """`bundle_chains`, with a table for each place in which every symbol is `placed` already."""
-    sums, operands = _sums(space, tables, _counted(chains)), space.operands
+    chains = _counted(chains) if _adds(space) else chains
+    sums, operands = _sums(space, tables, chains), space.operands
     if (backend := backend_of(sums)) is not operands.backend:
         sums = operands.from_host(sums, backend.dtype_name(sums))
     return from_domain(space, sums)
@@ -80,9 +86,24 @@ def _is_ready(space: Space, rows: Rows) -> bool:
     return backend.dtype_name(rows.table) not in HALF and backend.is_known(rows.indices)
 
 
+def _adds(space: Space) -> bool:
+    """Whether a bundle may be made in pieces, and a factor taken out of it."""
+    return space.model.obeys("linear", "additive")
+
+
 def _sums(space: Space, tables: Sequence[Array], chains: Terms) -> Array:
     model = space.model
-    return sum_products(tables, chains, mul if isinstance(model, ElementwiseModel) else model.bind)
+    if _adds(space):
+        bind = mul if isinstance(model, ElementwiseModel) else model.bind
+        return sum_products(tables, chains, bind)
+
+    def bundle(rows: HostArray) -> Array:
+        places = (Rows(x, beside(np.array(i), x)) for x, i in zip(tables, rows.T, strict=True))
+        terms = reduce(space.bind, (from_domain(space, gathered(x)) for x in places))
+        return to_domain(space, space.bundle(terms))
+
+    bundles = [bundle(chains.rows[start:stop]) for start, stop in pairwise(chains.offsets)]
+    return backend_of(tables[0]).xp.stack(bundles) if bundles else tables[0][:0, :]
 
 
 def _counted(chains: Terms) -> Terms:

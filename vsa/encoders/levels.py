@@ -15,15 +15,13 @@ from vsa.encoders.base import (
     Table,
     check_name,
     derived,
-    from_domain,
     own_vectors,
     private_draws,
     private_names,
-    to_domain,
 )
 from vsa.encoders.values import Scale, as_indices, as_numbers, flagged
 from vsa.memory.codebook import Codebook
-from vsa.operands import positive, whole_number
+from vsa.operands import positive, whole_number, working_dtype
 from vsa.runtime.rows import Rows, gathered
 from vsa.space import Space
 
@@ -162,6 +160,12 @@ class Thermometer(_Range):
 
     def _check(self) -> None:
         _Steps._check(self)
+        self.space.model.require("Thermometer", "linear", "zero-mean", "cosine")
+        if self.space.model.part_size > 1:
+            raise ValueError(
+                f"Thermometer needs the law that elements are independent, but {self.space.name} "
+                "has them in blocks; use Level"
+            )
         most = self.space.dim + 1
         self.levels = min(DEFAULT_LEVELS, most) if self.levels is None else self.levels
         if whole_number(self.levels, "levels") > most:
@@ -264,13 +268,14 @@ def _half_turn_on(turns: HostArray, count: int) -> HostArray:
 def _mixtures(
     space: Space, kind: str, name: str, count: int, switched: Callable[[HostArray, int], HostArray]
 ) -> Array:
-    """Vectors that take each element from one of two, as the element's turn in (0, 1) says.
+    """Vectors that take each part from one of two, as the part's turn in (0, 1) says."""
+    ends, backend = space[private_names(kind, name, ["first", "last"])], space.operands.backend
+    ends = backend.astype(ends, working_dtype(space.operands.dtype))
 
-    They are mixed where the model multiplies, so that each is one of its own kind of vector.
-    """
-    ends = to_domain(space, space[private_names(kind, name, ["first", "last"])])
-    width = ends.shape[-1]
-    # Evenly spaced turns in a random order make the cosine linear, not only so on average.
-    order = np.argsort(private_draws(space, kind, name, ["order"]).words(width)[0], kind="stable")
-    mask = beside(switched((order + 0.5) / width, count), ends)
-    return from_domain(space, namespace(ends).where(mask, ends[1, :], ends[0, :]))
+    def choose(parts: int) -> Array:
+        # Evenly spaced turns in a random order make the cosine linear, not only so on average.
+        words = private_draws(space, kind, name, ["order"]).words(parts)[0]
+        return beside(switched((np.argsort(words, kind="stable") + 0.5) / parts, count), ends)
+
+    mixed = space.model.mix_levels(ends[0, :], ends[1, :], choose)
+    return backend.astype(mixed, space.operands.dtype)

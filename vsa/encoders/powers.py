@@ -72,6 +72,7 @@ class FractionalPower(NumberEncoder):
         super()._check()
         check_name(self.name)
         space, model = self.space, self.space.model
+        model.require("FractionalPower", "linear", "cosine")
         if self.features is not None:
             self.features = vector_count(whole_number(self.features, "features", 1), "features")
         count = self.features or 1

@@ -73,6 +73,7 @@ class Projection(NumberEncoder):
 
     def _check(self) -> None:
         super()._check()
+        self.space.model.require("Projection", "linear", "cosine")
         check_name(self.name)
         self.features = vector_count(whole_number(self.features, "features", 1), "features")
         self.sinusoid, self.bandwidth = bool(self.sinusoid), positive(self.bandwidth, "bandwidth")

@@ -116,8 +116,11 @@ class Record(NumberEncoder):
     def _encode(self, data: Any) -> Array:
         like = self._keys
         indices, bad = self._scale(as_numbers(self._columns(data), like, self._width), like)
-        sums = _sums(*self._factors, indices, model=self.space.model)
-        return flagged(from_domain(self.space, sums), backend_of(bad).xp.any(bad, axis=-1))
+        if self.space.model.obeys("additive"):
+            rows = from_domain(self.space, _sums(*self._factors, indices, model=self.space.model))
+        else:
+            rows = self.space.bind_bundle(gathered(Rows(self._vectors, indices)), self._keys)
+        return flagged(rows, backend_of(bad).xp.any(bad, axis=-1))
 
     def _steps(self, x: HostArray) -> HostArray:
         """The level of each value. Rows with the same levels have the same vector."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from math import inf, isnan, prod
+from math import inf, isnan, sqrt
 from typing import Any, cast
 
 import numpy as np
@@ -15,7 +15,6 @@ from vsa.backends import (
     Vectors,
     backend_of,
     find_backend,
-    namespace,
 )
 from vsa.backends.base import precision_of
 from vsa.memory.decoding.values import MOST_ROUNDS, decode
@@ -23,9 +22,9 @@ from vsa.memory.decoding.weights import taper, weighted
 from vsa.memory.index.table import Table
 from vsa.memory.labels import Labels
 from vsa.memory.results import Decoded, Matches
-from vsa.operands import whole_number
+from vsa.memory.scoring import search, soft_cleanup
+from vsa.operands import positive, whole_number
 from vsa.random.draws import Name
-from vsa.runtime.primitive import primitive
 from vsa.runtime.rows import Rows, gathered
 from vsa.space import Space
 
@@ -113,12 +112,15 @@ class BaseCodebook(ABC):
                 f"each label needs a key, but the labels have shape {positions.shape} "
                 f"and the keys {tuple(keys.shape)}"
             )
+        if weights is not None or (positions < 0).any():
+            self.space.model.require("encoding with weights or gaps", "linear", "additive")
         keys = keys if weights is None else weighted(keys, weights)
         keys = keys[..., : positions.shape[-1], :]
         values, backend = self._values(table, positions), backend_of(keys)
         is_native = (
             values.dtype == keys.dtype and backend.dtype_name(keys) in self.space.operands.native
         )
+        is_native &= self.space.model.obeys("additive")
         if not is_native or backend.lazy or backend is not backend_of(table.stored):
             return cast(ArrayT, self.space.bind_bundle(gathered(values), keys))
         broadcast_shape(values.shape, keys.shape)
@@ -133,6 +135,8 @@ class BaseCodebook(ABC):
         among: Iterable[Name] | None = None,
     ) -> Matches[ArrayT]:
         """The k items with the largest cosine to each query. The search is exact.
+
+        If the model has a similarity of its own, that takes the place of the cosine.
 
         Parameters
         ----------
@@ -166,7 +170,45 @@ class BaseCodebook(ABC):
             raise ValueError("the threshold is a cosine, not NaN")
         least = -inf if threshold is None else float(threshold)
         queries = self._queries(queries, table)
-        return Matches(known, *_search(table, queries, k=k, least=least, among=chosen))
+        own = self.space.model if "cosine" in self.space.model.lacks else None
+        return Matches(known, *search(table, queries, k=k, least=least, among=chosen, own=own))
+
+    def cleanup(
+        self, queries: Vectors[ArrayT], *, scale: float | None = None, steps: int = 1
+    ) -> ArrayT:
+        """Soft cleanup: the items' mean, weighted by the softmax of their cosines with each query.
+
+        It is the update of a modern Hopfield network, and it is differentiable in the queries.
+
+        Parameters
+        ----------
+        queries : array of shape (..., d)
+        scale : float, optional
+            The cosines are multiplied by this, by default √d. The larger it is, the nearer the
+            result is to the best item alone.
+        steps : int
+            How many times to clean up, each time from the last result.
+
+        Returns
+        -------
+        array of shape (..., d)
+
+        Examples
+        --------
+        >>> space = vsa.Space("hlb", 1024, seed=0)
+        >>> book = vsa.Codebook(space, ["cat", "dog", "owl"])
+        >>> np.allclose(book.cleanup(book["owl"] + space["noise"]), book["owl"], atol=1e-4)
+        True
+        """
+        self.space.model.require("soft cleanup", "additive", "cosine")
+        table, steps = self._contents()[1], whole_number(steps, "steps", 1)
+        if not table.size or backend_of(table.stored).lazy:
+            raise ValueError("soft cleanup needs a codebook that is neither empty nor sharded")
+        scale = sqrt(self.space.dim) if scale is None else positive(scale, "scale")
+        result: ArrayT = soft_cleanup(
+            table, self._working(queries, table), scale=scale, steps=steps
+        )
+        return result
 
     def decode(
         self,
@@ -206,6 +248,7 @@ class BaseCodebook(ABC):
         (True, True)
         """
         known, table = self._contents()
+        self.space.model.require("decode", "linear", "additive", "cosine")
         if not table.size:
             raise ValueError("an empty codebook has no values to decode to")
         if backend_of(table.stored).lazy:
@@ -250,7 +293,7 @@ class BaseCodebook(ABC):
         return table.rows(positions)
 
     def _queries(self, queries: Array, table: Table) -> Array:
-        return self._working(queries, table)
+        return self._working(queries, table, any_scale="cosine" not in self.space.model.lacks)
 
     def _vectors(self, x: Any, table: Table) -> Array:
         """`x` as vectors of the space, in the table's library."""
@@ -273,6 +316,7 @@ class BaseCodebook(ABC):
 
     def _computed(self, x: Any, table: Table, any_scale: bool = True) -> Array:
         """`x` for work in rounds, which looks at the values as it goes."""
+        self.space.model.require("factoring", "linear", "additive", "cosine")
         x = self._working(x, table, any_scale)
         backend = backend_of(x)
         if backend.lazy:
@@ -280,18 +324,3 @@ class BaseCodebook(ABC):
         if not backend.xp.all(backend.xp.isfinite(x)):
             raise ValueError("cannot decode or factor vectors that hold NaN or infinity")
         return x
-
-
-@primitive("(s,n),(n)->(k),(k)", in_numpy=True)
-def _search(
-    table: Table, queries: Array, *, k: int, least: float, among: HostArray | None
-) -> tuple[Array, Array]:
-    """The positions and the scores of the matches."""
-    (*batch, width), count = queries.shape, prod(queries.shape[:-1])
-    if not k * count:
-        nothing = np.empty((*batch, k), np.int64)
-        return beside(nothing, queries), beside(nothing, queries, precision_of(table.working))
-    xp = namespace(queries)
-    scores, places = table.best(xp.reshape(queries, (count, width)), k, among)
-    places = xp.where(scores >= least, places, -1)
-    return xp.reshape(places, (*batch, k)), xp.reshape(scores, (*batch, k))

@@ -40,6 +40,7 @@ class PackedCodebook(Codebook):
     _shards = False
 
     def _new_table(self, items: Array) -> PackedTable:
+        self.space.model.require("PackedCodebook", "cosine")
         return PackedTable(items, self.space.dim)
 
     def _named(self, names: list[Name]) -> Array:

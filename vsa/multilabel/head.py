@@ -55,6 +55,7 @@ class LabelHead:
         absent: bool = False,
         corrected: bool = True,
     ) -> None:
+        space.model.require("LabelHead", "linear", "additive", "cosine")
         if objective not in OBJECTIVES:
             raise ValueError(f"the objective is {' or '.join(OBJECTIVES)}, not {objective!r}")
         if labels is not None and not isinstance(labels, BaseCodebook):

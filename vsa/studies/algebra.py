@@ -54,6 +54,8 @@ def similarity(model: str, dim: int, settings: Settings) -> list[Curve]:
     space, trials = _floating(model, dim, settings), settings.trials or 50
     values, keys, stranger = _draw(space, trials), _draw(space, trials), space.random(trials)
     present, absent, estimates = [], [], []
+    if not space.model.obeys("additive", "cosine", "zero-mean"):  # Then √ρ is not the factor.
+        return []
     for rho, bundle in enumerate(growing_bundles(space, values, keys), 1):
         found = space.unbind(bundle, keys[0, ...])
         present.append(to_numpy(space.similarity(found, values[0, ...])) * sqrt(rho))

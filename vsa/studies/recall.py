@@ -27,6 +27,10 @@ def _draw(rng: np.random.Generator, trials: int, count: int) -> HostArray:
 
 def growing_bundles(space: Space, values: Array, keys: Array) -> Iterator[Array]:
     """The bundles of the first 1, 2, ... pairs along the first axis."""
+    if not space.model.obeys("additive"):
+        pairs = space.bind(values, keys)
+        yield from (space.bundle(pairs[: i + 1, ...], axis=0) for i in range(MOST_PAIRS))
+        return
     bundle = 0
     for i in range(MOST_PAIRS):
         bundle = bundle + space.bind(values[i, ...], keys[i, ...])
@@ -72,11 +76,11 @@ def capacity(model: str, dim: int, settings: Settings) -> list[Curve]:
         bundles = pool.encode(values, keys)
         found = pool.search(space.unbind(bundles[:, None, :], keys)).indices
         single.append(np.mean(to_numpy(found)[..., 0] == values, axis=1))
+        if not space.model.obeys("linear", "additive", "cosine"):
+            continue
         start = perf_counter()
         decoded = pool.decode(bundles, keys, max_iterations=_ROUNDS).indices
         joint.append(np.mean(to_numpy(decoded) == values, axis=1))
         seconds += perf_counter() - start
-    return [
-        summarize(space, "one key at a time", pairs, single),
-        summarize(space, "joint decoding", pairs, joint, seconds),
-    ]
+    jointly = [summarize(space, "joint decoding", pairs, joint, seconds)] if joint else []
+    return [summarize(space, "one key at a time", pairs, single), *jointly]

@@ -1,10 +1,12 @@
 """Checks of a model's mathematics."""
 
 from collections.abc import Callable
+from typing import get_args
 
 import numpy as np
 
-from vsa.backends import Array, namespace, to_numpy
+from vsa.backends import Array, HostArray, namespace, to_numpy
+from vsa.model import Law, UsualLaw
 from vsa.random.draws import Draws, stream_sources
 from vsa.space import Space
 from vsa.testing.expect import expect, expect_close
@@ -17,8 +19,22 @@ def batches(space: Space, count: int) -> list[Array]:
     return [space.random(4) for _ in range(count)]
 
 
+def _likeness(space: Space, x: Array, y: Array) -> HostArray:
+    """The similarity, on a scale that gives unrelated vectors about 0 whatever their mean."""
+    scores, chance = to_numpy(space.similarity(x, y)), 0.0
+    if not space.model.obeys("zero-mean", "cosine"):
+        chance = to_numpy(space.similarity(space.random(16, 1), space.random(16, 2))).mean()
+    return (scores - chance) / (1 - chance)
+
+
 def _largest_cosine(space: Space, x: Array, y: Array) -> float:
-    return float(np.max(np.abs(to_numpy(space.similarity(x, y)))))
+    return float(np.max(np.abs(_likeness(space, x, y))))
+
+
+def is_sparse_code(space: Space) -> bool:
+    """Whether most elements have one value, as they do in a block code."""
+    counts = np.unique(to_numpy(space.random(4, 0)), return_counts=True)[1]
+    return bool(counts.max() > 0.6 * counts.sum())
 
 
 def sampling(space: Space) -> None:
@@ -39,6 +55,31 @@ def energy(space: Space) -> None:
         )
 
 
+def zero_mean(space: Space) -> None:
+    x = to_numpy(space.random(256))
+    total, energies = np.sum(np.abs(x.sum(axis=0)) ** 2), np.sum(np.abs(x) ** 2)
+    mean_cosine = (total / energies - 1) / (len(x) - 1)
+    claim = f"random vectors have a mean of zero, but their mean cosine is {mean_cosine:.3f}"
+    expect(
+        mean_cosine < 1.5 / space.dim, f'{claim} (subtract the mean, or add "zero-mean" to lacks)'
+    )
+
+
+def similarity(space: Space) -> None:
+    x, y = batches(space, 2)
+    expect_close(space.similarity(x, x), np.ones(4), "a vector's similarity with itself is 1")
+    pairs = space.similarity(x[:, None, :], y)
+    expect_close(pairs[1, :], space.similarity(x[1, :], y), "similarity broadcasts")
+
+
+def bundle(space: Space) -> None:
+    x = space.random(3)
+    found = _likeness(space, space.bundle(x), x)
+    expect(np.min(found) > 0.2, "a bundle of three resembles each of them")
+    both = space.bundle(namespace(x).stack([x, x]))
+    expect_close(both[1, :], space.bundle(x), "bundle takes a batch, and works along axis -2")
+
+
 def dissimilar(space: Space) -> None:
     x, y = batches(space, 2)
     largest = max(_largest_cosine(space, space.bind(x, y), operand) for operand in (x, y))
@@ -47,9 +88,11 @@ def dissimilar(space: Space) -> None:
 
 def linear(space: Space) -> None:
     x, y, z = batches(space, 3)
-    bind = space.bind
-    expect_close(bind(x + 2 * y, z), bind(x, z) + 2 * bind(y, z), "bind is linear in x")
-    expect_close(bind(z, x + 2 * y), bind(z, x) + 2 * bind(z, y), "bind is linear in the key")
+    bind, hint = space.bind, '(or add "linear" to lacks)'
+    expect_close(bind(x + 2 * y, z), bind(x, z) + 2 * bind(y, z), f"bind is linear in x {hint}")
+    expect_close(
+        bind(z, x + 2 * y), bind(z, x) + 2 * bind(z, y), f"bind is linear in the key {hint}"
+    )
 
 
 def adjoint(space: Space) -> None:
@@ -62,7 +105,7 @@ def adjoint(space: Space) -> None:
 
 def unbind(space: Space) -> None:
     x, key = batches(space, 2)
-    found = to_numpy(space.similarity(space.unbind(space.bind(x, key), key), x))
+    found = _likeness(space, space.unbind(space.bind(x, key), key), x)
     expect(np.min(found) > 0.5, f"unbind recovers x, but the cosine is {np.min(found):.2f}")
     expect(np.all(np.isfinite(to_numpy(space.unbind(x, 0 * key)))), "a zero key gives no NaN")
 
@@ -70,7 +113,7 @@ def unbind(space: Space) -> None:
 def bind_bundle(space: Space) -> None:
     x, key = batches(space, 2)
     fused = space.bind_bundle(x, key)
-    expect_close(fused, space.bundle(space.bind(x, key)), "bind_bundle is the sum of the bindings")
+    expect_close(fused, space.bundle(space.bind(x, key)), "bind_bundle bundles the bindings")
 
 
 def bind_all(space: Space) -> None:
@@ -126,13 +169,20 @@ def self_inverse(space: Space) -> None:
 Checks = dict[str, Callable[[Space], None]]
 
 UNIVERSAL: Checks = {
-    check.__name__: check
+    check.__name__.replace("zero_", "zero-"): check
     for check in (
-        *(sampling, energy, dissimilar, linear, adjoint, unbind),
-        *(bind_bundle, bind_all, normalize, permute),
+        *(sampling, energy, zero_mean, similarity, dissimilar, linear, adjoint, unbind),
+        *(bundle, bind_bundle, bind_all, normalize, permute),
     )
 }
 BY_LAW: Checks = {
     check.__name__.replace("_", "-"): check
     for check in (commutative, associative, identity, exact_inverse, self_inverse)
+}
+#: The laws without which a check does not apply.
+NEEDS: dict[str, list[Law | UsualLaw]] = {
+    "linear": ["linear"],
+    "adjoint": ["linear"],
+    "zero-mean": ["zero-mean"],
+    **{law: [law] for law in get_args(Law)},
 }

@@ -13,16 +13,18 @@ from vsa.testing.laws import Checks, batches
 
 
 def _operations(space: Space) -> dict[str, Callable[[Array, Array], Array]]:
-    return {
+    operations: dict[str, Callable[[Array, Array], Array]] = {
         "bind": space.bind,
         "unbind": space.unbind,
-        "normalize": lambda x, y: space.normalize(x + y),
+        "normalize": lambda x, y: space.normalize(space.bundle([x, y])),
         "permute": lambda x, y: space.permute(x),
     }
+    return operations | ({} if space.model.obeys("cosine") else {"similarity": space.similarity})
 
 
 def _like(space: Space, backend: str, dtype: str | None = None) -> Space:
-    return Space(space.source, space.dim, backend=backend, dtype=dtype, seed=0, **space.options)
+    place = {"backend": backend, "device": space.device if backend == space.backend else None}
+    return Space(space.source, space.dim, dtype=dtype, seed=0, **place, **space.options)
 
 
 def matches_numpy(space: Space) -> None:
@@ -55,8 +57,9 @@ def dtypes(space: Space) -> None:
     x, y = batches(space, 2)
     for dtype in space.model.dtypes:
         try:
-            backend_of(x).dtype(dtype)
-        except ValueError:
+            backend = backend_of(x)
+            backend.from_numpy(np.zeros(1), backend.device_of(x), backend.dtype(dtype))
+        except (ValueError, TypeError):  # The library lacks it, or the device does.
             continue
         other = _like(space, space.backend, dtype)
         result = other.bind(*batches(other, 2))

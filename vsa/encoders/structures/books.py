@@ -57,6 +57,7 @@ def items_at(book: BaseCodebook, positions: HostArray) -> Array:
 def as_rows(book: BaseCodebook, z: Array) -> tuple[Array, tuple[int, ...]]:
     """Structures as a matrix beside the items, and the shape of their batch."""
     table = table_of(book)
+    book.space.model.require("reading a structure", "linear", "additive", "cosine")
     z = moved(book._vectors(z, table), table.stored)
     z = book._working(z, table, any_scale=False)
     return backend_of(z).xp.reshape(z, (-1, book.space.dim)), tuple(z.shape[:-1])

@@ -25,13 +25,14 @@ def _cached_sources(dim: int, steps: int) -> HostArray:
     return sources
 
 
-def _sources(dim: int, steps: int) -> HostArray:
-    return _cached_sources(dim, steps)  # torch.compile would look inside a bare cache.
+def _sources(count: int, steps: int, size: int) -> HostArray:
+    sources = _cached_sources(count, steps)  # torch.compile would look inside a bare cache.
+    return sources if size == 1 else (size * sources[:, None] + np.arange(size)).ravel()
 
 
-def scramble(x: Array, dim: int, steps: int) -> Array:
-    """Move each element `steps` places along one pseudo-random cycle through all positions."""
-    return reorder(x, sources=_sources, arguments=(dim, steps % dim))
+def scramble(x: Array, dim: int, steps: int, size: int = 1) -> Array:
+    """Move each run of `size` elements `steps` places along one pseudo-random cycle of them all."""
+    return reorder(x, sources=_sources, arguments=(dim // size, steps % (dim // size), size))
 
 
 @primitive("(n)->(n)", cpu="reorder", dtypes=None)
