@@ -152,7 +152,11 @@ class Primitive:
                 run = chosen[key] = self._for_views(views)
             if run is None or (result := run(*views, **options)) is None:
                 return backend.apply(self, operands, options)
-            return result if backend.is_host else _returned(backend, result, operands[0])
+            if backend.is_host:
+                return result
+            if type(result) is np.ndarray and kind in BY_TYPE:
+                return backend.from_host(result, operands[0])
+            return _returned(backend, result, operands[0])
 
         call.declared = self  # type: ignore[attr-defined]
         self.call = call

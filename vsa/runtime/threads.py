@@ -2,18 +2,25 @@
 
 The caller works too, and helpers claim tasks only as they wake, so a busy machine or a busy
 pool costs speed and never blocks. Numba's own pools are unsafe after `fork` or between threads.
+Around a kernel, threads poll for a moment before they sleep, since waking takes as long as a
+small job does.
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextvars import Context, ContextVar, copy_context
+from contextvars import ContextVar, copy_context
 from operator import index
 from queue import SimpleQueue
+from typing import cast
 
-# Waking a helper takes about as long as streaming this many bytes.
-_MIN_SHARED_BYTES = 2 << 20
-_MIN_TASK_BYTES = 512 << 10
+import numpy as np
+
+#: Sharing a job costs about as much as streaming this many bytes.
+MIN_SHARED_BYTES = 3 << 19
+# A thread takes several tasks, to even out the load, only if they are this large.
+_TASK_BYTES = 4 << 20
 _TASKS_PER_THREAD = 4
 
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
@@ -21,7 +28,18 @@ _limit: int | None = None
 
 
 def get_num_threads() -> int:
-    """The most threads that one call of a CPU kernel uses."""
+    """The most threads that one call of a CPU kernel uses.
+
+    Returns
+    -------
+    int
+        By default `VSA_NUM_THREADS`, else `OMP_NUM_THREADS`, else the number of available cores.
+
+    Examples
+    --------
+    >>> vsa.get_num_threads() >= 1
+    True
+    """
     global _limit
     if _limit is None:
         _limit = _default_limit()
@@ -29,7 +47,17 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(count: int) -> None:
-    """Limit the CPU kernels to `count` threads, the caller's included."""
+    """Limit the threads of the CPU kernels.
+
+    Parameters
+    ----------
+    count : int
+        The most that one call uses, the caller's included.
+
+    Examples
+    --------
+    >>> vsa.set_num_threads(vsa.get_num_threads())
+    """
     global _limit
     if index(count) < 1:
         raise ValueError(f"the number of threads must be at least 1, not {count}")
@@ -84,31 +112,51 @@ class _Job:
             self.errors.append(error)
 
 
+class _Seat:
+    """A helper holds the lock while it works on a job, and stays out if it is taken."""
+
+    def __init__(self, job: _Job) -> None:
+        self.job: _Job | None = job
+        self.context, self.lock, self.done = copy_context(), threading.Lock(), np.zeros(1, np.int64)
+
+
 class _Pool:
     def __init__(self) -> None:
-        self.offers: SimpleQueue[tuple[_Job, Context, threading.Lock]] = SimpleQueue()
-        self.size = 0
+        self.seats: SimpleQueue[_Seat] = SimpleQueue()
+        self.size, self.offers, self.unread = 0, np.zeros(1, np.int64), np.zeros(1, np.int64)
+        self.poll: Callable[..., None] | None = None
 
-    def offer(self, job: _Job, helpers: int) -> list[threading.Lock]:
-        """Invite helpers. Each holds its lock while it works, and stays out if it is taken."""
+    def run(self, job: _Job, helpers: int) -> None:
+        if self.poll is None and "vsa.runtime.cpu" in sys.modules:  # Polling is a kernel too.
+            from vsa.runtime.cpu.polling import poll
+
+            self.poll = poll[()]
         while self.size < helpers:
             try:
                 threading.Thread(target=self._serve, name="vsa", daemon=True).start()
             except RuntimeError:  # No more threads may start; the caller does the work.
                 break
             self.size += 1
-        locks = [threading.Lock() for _ in range(min(helpers, self.size))]
-        for lock in locks:
-            self.offers.put((job, copy_context(), lock))
-        return locks
+        seats = [_Seat(job) for _ in range(min(helpers, self.size))]
+        for seat in seats:
+            self.seats.put(seat)
+        context = copy_context()
+        self.offers[0] += 1
+        context.run(job.work)
+        for seat in seats:
+            if self.poll and seat.lock.locked():
+                self.poll(self.unread, seat.done, 0)
+            seat.lock.acquire()
+            seat.job = None  # Or the job's arrays would live until the next one.
 
     def _serve(self) -> None:
         while True:
-            job, context, lock = self.offers.get()
-            if lock.acquire(blocking=False):
-                context.run(job.work)
-                lock.release()
-            del job, context  # Or the job's arrays would live until the next one.
+            seat = self.seats.get()
+            if seat.lock.acquire(blocking=False):
+                seat.context.run(cast(_Job, seat.job).work)
+                seat.lock.release()
+            if self.poll:
+                self.poll(seat.done, self.offers, int(self.offers[0]) if self.seats.empty() else -1)
 
 
 _pool = _Pool()
@@ -124,10 +172,7 @@ def run_tasks(task: Callable[[int], object], count: int) -> None:
             task(number)
         return
     job = _Job(task, count)
-    locks = _pool.offer(job, helpers)
-    copy_context().run(job.work)
-    for lock in locks:
-        lock.acquire()
+    _pool.run(job, helpers)
     if job.errors:
         raise job.errors[0]
 
@@ -137,8 +182,9 @@ def run_ranges(kernel: Callable[..., object], count: int, nbytes: int, *args: ob
 
     `nbytes` is about how much memory the whole job streams, which decides how it is split.
     """
-    if nbytes < _MIN_SHARED_BYTES or _inside_task.get():
+    if nbytes < MIN_SHARED_BYTES or _inside_task.get():
         kernel(0, count, *args)
         return
-    parts = min(count, nbytes // _MIN_TASK_BYTES, _TASKS_PER_THREAD * get_num_threads())
+    threads = min(get_num_threads(), 2 * nbytes // MIN_SHARED_BYTES)
+    parts = min(count, threads * min(1 + nbytes // (threads * _TASK_BYTES), _TASKS_PER_THREAD))
     run_tasks(lambda i: kernel(count * i // parts, count * (i + 1) // parts, *args), parts)

@@ -13,13 +13,13 @@ from vsa.kernels.hadamard.paley import apply_matrices, matrix_codes, room_for
 from vsa.runtime.buffers import aligned_empty
 from vsa.runtime.cpu.compiler import VECTOR_BYTES, In, Out, T, helper, kernel
 from vsa.runtime.cpu.halves import HAS_FLOAT16, narrow, widen
-from vsa.runtime.cpu.layout import aligned_scratch, flat, row_at
-from vsa.runtime.threads import get_num_threads, run_ranges
+from vsa.runtime.cpu.layout import aligned_scratch, flat
+from vsa.runtime.threads import MIN_SHARED_BYTES, get_num_threads, run_ranges
 
 # A chunk and its source fit in L1 together.
 _CHUNK_BYTES = 8192
-# Above this size a few long transforms are split between threads too.
-_SPLIT_BYTES = 2 << 20
+# Short rows go through all of their steps together, about this many elements at a time.
+_ROWS_ELEMENTS = 4096
 _NO_SIGNS = np.empty(0, np.float32)
 
 
@@ -84,9 +84,17 @@ def _last_pass(first: int, last: int, data: Out[T], stride: int) -> None:
 
 
 @helper
-def _transform_row(
+def _times_signs(x: HostArray, signs: HostArray, out: HostArray) -> None:
+    for start in range(0, out.size, signs.size):
+        for i in range(np.uintp(signs.size)):
+            out[np.uintp(start) + i] = x[np.uintp(start) + i] * signs[i]
+
+
+@helper
+def _transform_chunk(
     x: HostArray,
-    row: HostArray,
+    out: HostArray,
+    n: int,
     scale: float,
     transposed: bool,
     signs: HostArray,
@@ -94,20 +102,18 @@ def _transform_row(
     codes: HostArray,
     scratch: HostArray,
 ) -> None:
-    """Any length, with any signs. `x` may be `row`."""
-    n = power = row.size
+    """A few rows of any length, with any signs. `x` may be `out`."""
+    power = n
     for order in orders:
         power //= order
     if signs.size and not transposed:
-        for i in range(n):
-            row[i] = x[i] * signs[i]
-        x = row
-    butterflies(x, 0, row, n, power, 1, row.dtype.type(scale))
+        _times_signs(x, signs, out)
+        x = out
+    butterflies(x, 0, out, out.size, power, 1, out.dtype.type(scale))
     if orders.size:
-        apply_matrices(row, power, orders, codes, scratch)
+        apply_matrices(out, power, orders, codes, scratch)
     if signs.size and transposed:
-        for i in range(n):
-            row[i] *= signs[i]
+        _times_signs(out, signs, out)
 
 
 @kernel
@@ -123,10 +129,10 @@ def _transform_rows(
     orders: In[np.int64],
     codes: In[np.uint16],
 ) -> None:
-    scratch = aligned_scratch(room_for(orders, out), out)
-    for row in range(first, last):
-        source, target = row_at(x, row, n), row_at(out, row, n)
-        _transform_row(source, target, scale, transposed, signs, orders, codes, scratch)
+    scratch, step = aligned_scratch(room_for(orders, out), out), max(1, _ROWS_ELEMENTS // n) * n
+    for start in range(first * n, last * n, step):
+        target = out[start : min(start + step, last * n)]
+        _transform_chunk(x[start:], target, n, scale, transposed, signs, orders, codes, scratch)
 
 
 @kernel
@@ -143,11 +149,13 @@ def _transform_half_rows(
     codes: In[np.uint16],
     is_bfloat16: bool,
 ) -> None:
-    wide, scratch = aligned_scratch(n, signs), aligned_scratch(room_for(orders, signs), signs)
-    for row in range(first, last):
-        widen(row_at(x, row, n), wide, is_bfloat16)
-        _transform_row(wide, wide, scale, transposed, signs, orders, codes, scratch)
-        narrow(wide, row_at(out, row, n), is_bfloat16)
+    scratch, step = aligned_scratch(room_for(orders, signs), signs), max(1, _ROWS_ELEMENTS // n) * n
+    room = aligned_scratch(step, signs)
+    for start in range(first * n, last * n, step):
+        wide = room[: last * n - start]
+        widen(x[start:], wide, is_bfloat16)
+        _transform_chunk(wide, wide, n, scale, transposed, signs, orders, codes, scratch)
+        narrow(wide, out[start:], is_bfloat16)
 
 
 def transform(
@@ -193,9 +201,9 @@ def transform_into(
 
 def _by_spans(source: HostArray, out: HostArray, n: int, inner: int, scale: float) -> HostArray:
     """Transform `source`, seen as (-1, n, inner), along n."""
-    target, spans, nbytes = out.ravel(), out.size // (n * inner), out.nbytes
+    target, spans, nbytes = out.ravel(), out.size // (n * inner), 2 * out.nbytes
     transform_spans = _transform_spans[out.dtype]
-    if nbytes < _SPLIT_BYTES:
+    if nbytes < MIN_SHARED_BYTES:
         transform_spans(0, spans, source, target, n, inner, scale)
     elif spans >= 2 * get_num_threads() or n < 1 << STAGES:
         run_ranges(transform_spans, spans, nbytes, source, target, n, inner, scale)
@@ -217,7 +225,7 @@ def _any_rows(
     source, target = flat(x), out.ravel()
     settings = n, scale, transposed, named_signs(signs, n) if signs else _NO_SIGNS
     tables = matrix_codes(orders, transposed)
-    work = x.size // n, x.size * max(x.itemsize, 4) * (1 + sum(orders) // 12)
+    work = x.size // n, x.size * max(x.itemsize, 4) * (2 + sum(orders) // 6)
     if is_half:
         bits = source.view(np.uint16), target.view(np.uint16)
         run_ranges(_transform_half_rows[()], *work, *bits, *settings, *tables, x.dtype.kind == "V")

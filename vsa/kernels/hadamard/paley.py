@@ -37,12 +37,13 @@ def _strips(context: Any, builder: Any, dtype: Any) -> Vectors:
 
 
 @intrinsic
-def _tabulate(typing: Any, rows: Any, stride: Any, count: Any, table: Any) -> Any:
-    """The sixteen signed sums of each of `count` fours of rows."""
+def _tabulate(typing: Any, rows: Any, stride: Any, count: Any, table: Any, at: Any) -> Any:
+    """The sixteen signed sums of each of `count` fours of rows, from the place `at`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: list[Value]) -> None:
         strips, integer = _strips(context, builder, rows.dtype), args[1].type
         reads, writes = data_pointers(context, builder, signature, args)
+        reads = builder.gep(reads, [args[4]])
 
         def signed(a: Value, b: Value) -> list[Value]:
             plus, minus = builder.fadd(a, b), builder.fsub(a, b)
@@ -58,7 +59,7 @@ def _tabulate(typing: Any, rows: Any, stride: Any, count: Any, table: Any) -> An
                 entry = builder.fadd(low[code % 4], high[code // 4])
                 strips.store(entry, own, integer(code * strips.lanes))
 
-    return types.void(rows, types.intp, types.intp, table), generate
+    return types.void(rows, types.intp, types.intp, table, types.intp), generate
 
 
 @intrinsic
@@ -66,20 +67,28 @@ def _add_up(
     typing: Any,
     table: Any,
     codes: Any,
+    done: Any,
     count: Any,
     order: Any,
-    sums: Any,
-    adds: Any,
     out: Any,
+    at: Any,
     stride: Any,
 ) -> Any:
-    """Each row of `out` from `count` entries of the table, plus its row of `sums` if it `adds`."""
+    """Each row of `out` from `count` entries, and from its sum so far if some fours are `done`.
+
+    Those sums follow the entries in `table`.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: list[Value]) -> None:
-        _, _, count, order, _, adds, _, stride = args
+        _, _, done, count, order, _, at, stride = args
         strips, integer = _strips(context, builder, table.dtype), count.type
-        entries, offsets, earlier, writes = data_pointers(context, builder, signature, args)
-        entries = builder.bitcast(entries, cgutils.voidptr_t)
+        entries, offsets, writes = data_pointers(context, builder, signature, args)
+        earlier = builder.gep(entries, [integer(16 * _FOURS * strips.lanes)])
+        offsets, writes = (
+            builder.gep(offsets, [builder.mul(done, order)]),
+            builder.gep(writes, [at]),
+        )
+        entries, adds = builder.bitcast(entries, cgutils.voidptr_t), cgutils.is_true(builder, done)
 
         def emit(count: int) -> None:
             with cgutils.for_range(builder, order) as row:
@@ -97,7 +106,7 @@ def _add_up(
         for_each_count(builder, count, range(1, _FOURS + 1), emit)
 
     index = types.intp
-    return types.void(table, codes, index, index, sums, types.boolean, out, index), generate
+    return types.void(table, codes, index, index, index, out, index, index), generate
 
 
 @helper
@@ -109,15 +118,36 @@ def room_for(orders: HostArray, like: HostArray) -> int:
 
 @helper
 def _apply_to_strip(
-    rows: HostArray, stride: int, order: int, codes: HostArray, table: HostArray, sums: HostArray
+    x: HostArray, at: int, stride: int, order: int, codes: HostArray, scratch: HostArray
 ) -> None:
-    width, fours = _STRIP_BYTES // rows.itemsize, order // 4
+    width, fours = _STRIP_BYTES // x.itemsize, order // 4
     for done in range(0, fours, _FOURS):
         count = min(_FOURS, fours - done)
-        _tabulate(rows[4 * done * stride :], stride, count, table)
-        # Only when all of the rows have been read can they be overwritten.
-        out, step = (rows, stride) if done + count == fours else (sums, width)
-        _add_up(table, codes[done * order :], count, order, sums, done > 0, out, step)
+        _tabulate(x, stride, count, scratch, at + 4 * done * stride)
+        if done + count < fours:
+            _add_up(scratch, codes, done, count, order, scratch, 16 * _FOURS * width, width)
+        else:  # Only when all of the rows have been read can they be overwritten.
+            _add_up(scratch, codes, done, count, order, x, at, stride)
+
+
+@helper
+def _apply_to_copies(
+    x: HostArray, inner: int, order: int, codes: HostArray, scratch: HostArray
+) -> None:
+    """For columns that do not lie side by side. The last one fills up the last strip."""
+    width, columns = _STRIP_BYTES // x.itemsize, x.size // order
+    tops, copy = np.empty(width, np.uintp), (16 * _FOURS + order) * width
+    for start in range(0, columns, width):
+        for lane in range(width):
+            outer, column = divmod(min(start + lane, columns - 1), inner)
+            tops[lane] = outer * order * inner + column
+        for row in range(order):
+            for lane in range(width):
+                scratch[np.uintp(copy + row * width + lane)] = x[tops[lane] + np.uintp(row * inner)]
+        _apply_to_strip(scratch, copy, width, order, codes, scratch)
+        for row in range(order):
+            for lane in range(width):
+                x[tops[lane] + np.uintp(row * inner)] = scratch[np.uintp(copy + row * width + lane)]
 
 
 @helper
@@ -126,26 +156,11 @@ def apply_matrices(
 ) -> None:
     """Multiply `x`, seen as (..., orders[1], orders[0], inner), by each matrix along its axis."""
     width = _STRIP_BYTES // x.itemsize
-    table, sums = scratch[: 16 * _FOURS * width], scratch[16 * _FOURS * width :]
-    copy, tops = sums[orders[0] * width :], np.empty(width, np.uintp)
     for order in orders:
-        columns = x.size // order
-        for start in range(0, columns, width):
-            if inner % width == 0:
-                top = start // inner * order * inner + start % inner
-                _apply_to_strip(x[top:], inner, order, codes, table, sums)
-                continue
-            # Columns that do not lie side by side are copied. The last one fills up the strip.
-            for lane in range(width):
-                column = min(start + lane, columns - 1)
-                tops[lane] = column // inner * order * inner + column % inner
-            for row in range(order):
-                line, down = copy[row * width :], np.uintp(row * inner)
-                for lane in range(width):
-                    line[lane] = x[tops[lane] + down]
-            _apply_to_strip(copy, width, order, codes, table, sums)
-            for row in range(order):
-                line, down = copy[row * width :], np.uintp(row * inner)
-                for lane in range(width):
-                    x[tops[lane] + down] = line[lane]
+        if inner % width:
+            _apply_to_copies(x, inner, order, codes, scratch)
+        else:
+            for top in range(0, x.size, order * inner):
+                for at in range(top, top + inner, width):
+                    _apply_to_strip(x, at, inner, order, codes, scratch)
         codes, inner = codes[order * order // 4 :], inner * order

@@ -12,7 +12,7 @@ from vsa.runtime.primitive import primitive
 from vsa.runtime.rows import Rows
 
 #: Smaller operands are in the nearest caches, where a library's own product is as fast.
-THREADED_BYTES = 1 << 20
+THREADED_BYTES = 3 << 18
 
 _TUNED = (*WIDE, *COMPLEX, "int8")
 
