@@ -23,13 +23,6 @@ def irfft(spectrum: Array, length: int) -> Array:
     return backend_of(spectrum).irfft(spectrum, length)
 
 
-def matmul(a: Array, b: Array, scale: float = 1.0) -> Array:
-    """`scale * (a @ b)` at full precision, whatever TF32 or autocast would make of it."""
-    product = backend_of(a).matmul(a, b)
-    product *= scale
-    return product
-
-
 def ceil_div(a: int, b: int) -> int:
     return (a + b - 1) // b
 

@@ -40,6 +40,8 @@ Device: TypeAlias = Any
 Namespace: TypeAlias = Any
 HostArray: TypeAlias = npt.NDArray[Any]
 
+Team: TypeAlias = Callable[[Callable[[], None], int], bool]
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 HALF = ("float16", "bfloat16")
@@ -120,6 +122,8 @@ class Backend:
 
     def __init__(self, name: str, dtypes_of: Namespace = None) -> None:
         self.name, xp = name, dtypes_of or self.xp
+        #: Runs work on the threads that the library keeps waiting, if it can lend them.
+        self.team: Team | None = None
         self.multiply: Callable[[Array, Array], Array] = operator.mul
         kinds = {n: getattr(xp, n) for n in (*REAL, *COMPLEX, *INTEGER) if hasattr(xp, n)}
         # Libraries in NumPy's mould name a scalar type, which is not what `array.dtype` gives.

@@ -4,11 +4,12 @@ Each has a folder with its portable definition on the Array API, which is its sp
 gradient, and the tuned kernels that take over CPU arrays of any library.
 """
 
-from vsa.arrays import clip, constant, irfft, matmul, rfft
+from vsa.arrays import clip, constant, irfft, rfft
 from vsa.kernels.division import guarded_divide
 from vsa.kernels.dyadic import dyadic_convolve
 from vsa.kernels.fourier import circular_convolve, circular_correlate
 from vsa.kernels.hadamard import fwht, ifwht, nearest_powers_of_two
+from vsa.kernels.matrices import matmul
 from vsa.kernels.phasors import unit_magnitude
 from vsa.kernels.products import multiply_accumulate
 from vsa.kernels.signs import majority

@@ -14,6 +14,7 @@ from vsa.backends import BY_TYPE, Array, Backend, backend_of
 from vsa.backends.base import INTEGER, WIDE, Composite, host_dtype_name, untraceable
 from vsa.extras import require
 from vsa.runtime.shapes import Shape, Shapes
+from vsa.runtime.threads import lent_team
 
 Function = Callable[..., Any]
 Definition = TypeVar("Definition", bound=Function)
@@ -54,7 +55,7 @@ def primitive(
         The kernels and the gradient serve operands that all have the same one of these. With
         `None`, they serve any.
     least_bytes : int
-        The CPU kernel serves a call only if some operand is this large.
+        The CPU kernel serves a call only if some operand, once broadcast, is this large.
     in_numpy : bool
         Whether the definition is work of many small steps. It then runs on NumPy views of CPU
         arrays, where steps cost least, and is never compiled as a whole, so it can branch.
@@ -150,7 +151,17 @@ class Primitive:
                 if len(chosen) >= _REMEMBERED:
                     chosen.clear()
                 run = chosen[key] = self._for_views(views)
-            if run is None or (result := run(*views, **options)) is None:
+            if run is None:
+                result = None
+            elif backend.team is None:
+                result = run(*views, **options)
+            else:
+                token = lent_team.set(backend.team)
+                try:
+                    result = run(*views, **options)
+                finally:
+                    lent_team.reset(token)
+            if result is None:
                 return backend.apply(self, operands, options)
             if backend.is_host:
                 return result
@@ -197,12 +208,17 @@ class Primitive:
 
     def _for_views(self, views: Sequence[Any]) -> Function | None:
         """What runs on NumPy views of these shapes and dtypes, if anything."""
-        self.shapes.check(self._title, [x.shape for x in views])
+        batch, _ = self.shapes.check(self._title, [x.shape for x in views])
         if kernel_choice() == "portable" or not all(x.dtype.isnative for x in views):
             return None
         names = [host_dtype_name(x.dtype) for x in views]
         fallback = self.definition if self.in_numpy and "bfloat16" not in names else None
-        sizes = [prod(x.shape) * x.dtype.itemsize for x in views]
+        sizes = [
+            prod(batch)
+            * prod(x.shape[len(x.shape) - len(self.shapes.axes(i)) :])
+            * x.dtype.itemsize
+            for i, x in enumerate(views)
+        ]
         if not (self.cpu and self._takes(names) and min(sizes) and max(sizes) >= self.least_bytes):
             return fallback
         kernel = self._kernel("cpu", self.cpu)

@@ -17,6 +17,8 @@ from typing import cast
 
 import numpy as np
 
+from vsa.backends.base import Team
+
 #: Sharing a job costs about as much as streaming this many bytes.
 MIN_SHARED_BYTES = 3 << 19
 # A thread takes several tasks, to even out the load, only if they are this large.
@@ -24,6 +26,8 @@ _TASK_BYTES = 4 << 20
 _TASKS_PER_THREAD = 4
 
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
+#: The threads of the library whose arrays are being worked on, if it lends them.
+lent_team: ContextVar[Team | None] = ContextVar("lent_team", default=None)
 _limit: int | None = None
 
 
@@ -172,7 +176,11 @@ def run_tasks(task: Callable[[int], object], count: int) -> None:
             task(number)
         return
     job = _Job(task, count)
-    _pool.run(job, helpers)
+    team, context = lent_team.get(), copy_context()
+    if team is not None and team(lambda: context.copy().run(job.work), get_num_threads()):
+        context.run(job.work)  # Nothing is left, unless a signal cut the team's work short.
+    else:
+        _pool.run(job, helpers)
     if job.errors:
         raise job.errors[0]
 

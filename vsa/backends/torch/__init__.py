@@ -12,6 +12,7 @@ from torch.compiler import is_compiling, is_dynamo_compiling
 
 from vsa.backends.base import BFLOAT16_BITS, Array, Backend, Device, DType, HostArray, untraceable
 from vsa.backends.torch.gradients import WithRule
+from vsa.backends.torch.openmp import run_on_team
 
 if TYPE_CHECKING:
     from vsa.runtime.primitive import Primitive
@@ -52,6 +53,7 @@ class TorchBackend(Backend):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        self.team = run_on_team
         self.multiply = torch.mul  # The operator has more overhead.
 
     def move(self, x: Array, device: Device) -> Array:

@@ -10,6 +10,7 @@ from vsa.arrays import (
     nonzero_or_one,
 )
 from vsa.backends import Array, ArrayT, backend_of
+from vsa.kernels.matrices import matmul
 from vsa.runtime.primitive import primitive
 
 # With fewer vectors on one side, a matrix product gains nothing over pairs on a CPU.
@@ -133,13 +134,13 @@ def _crossed_cosine(x: Array, y: Array) -> Array:
     rows = [i for i in range(rank) if y.shape[i] == 1]
     columns = [i for i in range(rank) if x.shape[i] == 1 and i not in rows]
     order = [i for i in range(rank) if i not in rows + columns] + rows + columns
-    stack = prod([batch[i] for i in order[: rank - len(rows + columns)]])
+    stack = [batch[i] for i in order[: rank - len(rows + columns)]]
     x, y = (
-        xp.reshape(xp.permute_dims(v, (*order, rank)), (stack, -1, v.shape[-1])) for v in (x, y)
+        xp.reshape(xp.permute_dims(v, (*order, rank)), (*stack, -1, v.shape[-1])) for v in (x, y)
     )
     if is_moderate(lengths := length(y)):  # Then y needs no copy.
-        cosines = backend.matmul(rescale(x, 1.0), y.mT) / lengths[:, None, :]
+        cosines = matmul(rescale(x, 1.0), y.mT) / lengths[..., None, :]
     else:
-        cosines = backend.matmul(rescale(x, 1.0), rescale(y, 1.0).mT)
+        cosines = matmul(rescale(x, 1.0), rescale(y, 1.0).mT)
     cosines = xp.reshape(cosines, tuple([batch[i] for i in order]))
     return xp.permute_dims(cosines, tuple([order.index(i) for i in range(rank)]))

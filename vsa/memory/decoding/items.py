@@ -7,8 +7,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from vsa.arrays import beside, conjugate, is_complex, matmul, nonzero_or_one, real_part
+from vsa.arrays import beside, conjugate, is_complex, nonzero_or_one, real_part
 from vsa.backends import Array, HostArray, backend_of, namespace, to_numpy
+from vsa.kernels.matrices import matmul
 from vsa.kernels.similarity import rescale
 from vsa.memory.index.table import LinearTable, Table
 from vsa.runtime.rows import gathered

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vsa.arrays import clip, matmul, nonzero_or_one
+from vsa.arrays import clip, nonzero_or_one
 from vsa.backends import Array, HostArray, namespace, to_numpy
+from vsa.kernels.matrices import matmul
 from vsa.kernels.similarity import rescale
 from vsa.memory.decoding.items import energy, freedom, rows_of
 from vsa.memory.decoding.pairs import (

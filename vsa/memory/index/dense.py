@@ -6,6 +6,7 @@ from typing import Self
 from vsa.arrays import SAFE_LENGTH, beside, nonzero_or_one, surely
 from vsa.backends import Array, HostArray
 from vsa.backends.base import COMPLEX
+from vsa.kernels.matrices import matmul
 from vsa.kernels.similarity import length, rescale
 from vsa.memory.index.ranking import Ranking, exactly_scaled, positions_among, top_k_by_blocks
 from vsa.memory.index.table import LinearTable, RowTable, scoring_dtype
@@ -48,8 +49,8 @@ class DenseTable(RowTable, LinearTable):
     def mix(self, weights: Array) -> Array:
         if self.working in COMPLEX and self._backend.is_host:  # The weights are real.
             parts = self._backend.real_parts(self.stored)
-            return (weights.astype(parts.dtype, copy=False) @ parts).view(self.working)
-        return self._backend.matmul(self._backend.astype(weights, self.working), self.stored)
+            return matmul(weights.astype(parts.dtype, copy=False), parts).view(self.working)
+        return matmul(self._backend.astype(weights, self.working), self.stored)
 
     def best(self, queries: Array, k: int, among: HostArray | None = None) -> Ranking:
         return _nearest(self, queries, k=k, among=among)
@@ -61,7 +62,7 @@ class DenseTable(RowTable, LinearTable):
         backend, rows = self._backend, self._backend.astype(rows, self.working)
         if self.working in COMPLEX:  # Only the real part is wanted, which is half the work.
             queries, rows = backend.real_parts(queries), backend.real_parts(rows)
-        return backend.matmul(queries, rows.mT)
+        return matmul(queries, rows.mT)
 
 
 @primitive(

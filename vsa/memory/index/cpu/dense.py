@@ -10,6 +10,7 @@ import numpy as np
 
 from vsa.arrays import SAFE_LENGTH
 from vsa.backends import HostArray
+from vsa.kernels.matrices import matmul
 from vsa.memory.index.cpu.queries import as_real, lengths_of, scaled_queries
 from vsa.memory.index.cpu.ranking import exact_cosine
 from vsa.memory.index.cpu.screening import Screen, can_screen
@@ -105,7 +106,7 @@ def _candidates(queries: HostArray, items: HostArray, lengths: HostArray, k: int
     if not is_safe or k >= len(items) or count * items.size <= _FEW_PRODUCTS:
         scores, bars = np.zeros((count, len(items)), real), np.zeros(count, real)
     else:
-        scores = queries @ items.T
+        scores = matmul(queries, items.T)
         scores *= (1 / divisors).astype(real)
         rounding = (16 * sqrt(dim) + 32) * np.finfo(real).eps * query_lengths
         bars = (top_k(scores, k=k)[0][:, -1] - rounding).astype(real)

@@ -8,7 +8,7 @@ from vsa.backends import HostArray
 from vsa.kernels.hadamard.cpu import butterflies
 from vsa.memory.index.cpu.queries import scaled_queries
 from vsa.memory.index.cpu.ranking import MAX_K, offer_all
-from vsa.memory.index.cpu.tiles import search_tiles
+from vsa.memory.index.cpu.sharing import search_tiles
 from vsa.memory.index.hadamard import HadamardTable
 from vsa.memory.index.ranking import Ranking
 from vsa.runtime.cpu.compiler import In, Out, T, kernel

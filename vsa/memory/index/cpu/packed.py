@@ -6,7 +6,6 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from vsa.arrays import ceil_div
 from vsa.backends import HostArray
 from vsa.memory.index.cpu.panels import (
-    PANEL,
     QUERIES,
     appended,
     empty_words,
@@ -15,10 +14,11 @@ from vsa.memory.index.cpu.panels import (
     wanted_lanes,
 )
 from vsa.memory.index.cpu.ranking import MAX_K, above, offer
-from vsa.memory.index.cpu.tiles import search_tiles
+from vsa.memory.index.cpu.sharing import search_tiles
 from vsa.memory.index.packed import PackedTable
 from vsa.memory.index.ranking import Ranking
 from vsa.runtime.cpu.compiler import In, Out, kernel
+from vsa.runtime.cpu.tiles import PANEL
 from vsa.runtime.threads import ForkSafeLock
 
 _lock = ForkSafeLock()
@@ -44,7 +44,7 @@ def _search_tile(
         base, wanted = panel * PANEL, wanted_lanes(masks, panel, size)
         for group in range(first, last if wanted else first, QUERIES):
             count = min(QUERIES, last - group)
-            nearness(panels, base * width, queries, group * width, width, count, scores)
+            nearness(panels, base * width, queries, group * width, width, width, count, scores)
             for i in range(count):
                 at = (group + i) * k
                 hits = above(scores, i * PANEL, best[at + k - 1]) & wanted

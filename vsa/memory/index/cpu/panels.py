@@ -1,21 +1,15 @@
 """Comparing a few queries with a panel of items, 32 bits at a time, all in registers."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
 
 from vsa.arrays import ceil_div
 from vsa.backends import HostArray
-from vsa.memory.index.cpu.ranking import RUN
 from vsa.runtime.buffers import with_room
-from vsa.runtime.cpu.compiler import FEATURES, VECTOR_BYTES, VECTOR_REGISTERS, helper, intrinsic
-from vsa.runtime.cpu.simd import Value, Vectors, data_pointers, for_each_count
+from vsa.runtime.cpu.compiler import FEATURES, VECTOR_BYTES, helper
+from vsa.runtime.cpu.simd import Value, Vectors
+from vsa.runtime.cpu.tiles import PANEL, tile_product
 
-#: Items in a panel.
-PANEL = RUN
 #: The instructions that multiply bytes, if the CPU has any.
 BYTE_PRODUCTS = (
     "VNNI"
@@ -37,10 +31,6 @@ QUERIES = 4 if BYTE_PRODUCTS == "AVX2" else 6
 WORDS = 2
 
 _REGISTER_BYTES = min(VECTOR_BYTES, 32) if BYTE_PRODUCTS == "AVX2" else VECTOR_BYTES
-# With QUERIES sums for each, this many vectors of items fill up to three quarters of the registers.
-_VECTORS = VECTOR_REGISTERS // 8
-
-Step = Callable[[Vectors, Value, list[Value], list[Value]], Value]
 
 
 def empty_words(count: int, nbytes: int) -> HostArray:
@@ -80,56 +70,6 @@ def wanted_lanes(masks: HostArray, panel: int, size: int) -> int:
     return -1 if left >= PANEL else (1 << left) - 1
 
 
-def _comparison(step: Step, words: int) -> Callable[..., Any]:
-    """An intrinsic that folds `step(sum, items' words, query's words)`, some `words` at a time."""
-
-    def compare(
-        typing: Any, panels: Any, at: Any, queries: Any, of: Any, width: Any, count: Any, sums: Any
-    ) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: list[Value]) -> None:
-            _, at, _, of, width, count, _ = args
-            vectors = Vectors(context, builder, types.int32, lanes=_REGISTER_BYTES // 4)
-            panel, first, out = data_pointers(context, builder, signature, args)
-            panel, first, integer = builder.gep(panel, [at]), builder.gep(first, [of]), width.type
-            lanes = [i * vectors.lanes for i in range(_VECTORS)]
-
-            def fold(
-                rows: list[Value], totals: list[list[Value]], column: Value, word: Value
-            ) -> None:
-                start = builder.gep(panel, [builder.add(builder.mul(word, integer(PANEL)), column)])
-                items = [
-                    [vectors.load(start, integer(i * PANEL + lane)) for i in range(words)]
-                    for lane in lanes
-                ]
-                for row, held in zip(rows, totals, strict=True):
-                    own = (builder.gep(row, [builder.add(word, integer(i))]) for i in range(words))
-                    query = [vectors.splat(builder.load(place)) for place in own]
-                    for item, total in zip(items, held, strict=True):
-                        builder.store(step(vectors, builder.load(total), item, query), total)
-
-            def emit(count: int) -> None:
-                rows = [builder.gep(first, [builder.mul(width, integer(i))]) for i in range(count)]
-                columns = integer(0), integer(PANEL), integer(_VECTORS * vectors.lanes)
-                with cgutils.for_range_slice(builder, *columns) as (column, _):
-                    totals = [[vectors.variable() for _ in lanes] for _ in rows]
-                    with cgutils.for_range_slice(builder, integer(0), width, integer(words)) as (
-                        word,
-                        _,
-                    ):
-                        fold(rows, totals, column, word)
-                    for i, held in enumerate(totals):
-                        line = builder.gep(out, [builder.add(column, integer(i * PANEL))])
-                        for lane, total in zip(lanes, held, strict=True):
-                            vectors.store(builder.load(total), line, integer(lane))
-
-            for_each_count(builder, count, range(1, QUERIES + 1), emit)
-
-        index = types.intp
-        return types.void(panels, index, queries, index, index, index, sums), generate
-
-    return intrinsic(compare)
-
-
 def _add_byte_products(
     vectors: Vectors, total: Value, items: list[Value], query: list[Value]
 ) -> Value:
@@ -153,6 +93,8 @@ def _subtract_differing_bits(
 
 
 #: Fill `sums`, of shape (count, PANEL), with the dot products of the codes.
-byte_products = _comparison(_add_byte_products, WORDS if BYTE_PRODUCTS == "AVX2" else 1)
+byte_products = tile_product(
+    _add_byte_products, QUERIES, _REGISTER_BYTES, WORDS if BYTE_PRODUCTS == "AVX2" else 1
+)
 #: The same with minus the Hamming distances.
-nearness = _comparison(_subtract_differing_bits, 1)
+nearness = tile_product(_subtract_differing_bits, QUERIES)

@@ -16,7 +16,6 @@ from vsa.memory.index.cpu.panels import (
     BYTE_PRODUCTS,
     CODE_OFFSET,
     LARGEST_CODE,
-    PANEL,
     QUERIES,
     appended,
     byte_products,
@@ -25,10 +24,11 @@ from vsa.memory.index.cpu.panels import (
     wanted_lanes,
 )
 from vsa.memory.index.cpu.ranking import above, exact_cosine, offer
-from vsa.memory.index.cpu.tiles import search_tiles
+from vsa.memory.index.cpu.sharing import search_tiles
 from vsa.memory.index.ranking import Ranking
 from vsa.runtime.cpu.compiler import In, Out, T, U, helper, kernel
 from vsa.runtime.cpu.layout import aligned_scratch, row_at
+from vsa.runtime.cpu.tiles import PANEL
 from vsa.runtime.threads import run_ranges
 
 _MAX_DIM = 1 << 16  # Longer sums of byte products could overflow.
@@ -146,7 +146,7 @@ def _search_tile(
         for group in range(first, last, QUERIES):
             count = min(QUERIES, last - group)
             if wanted:
-                byte_products(panels, base * width, words, group * width, width, count, sums)
+                byte_products(panels, base * width, words, group * width, width, width, count, sums)
             for row in range(group, group + count):
                 step, error = query_roundings[3 * row], query_roundings[3 * row + 1]
                 offset = np.int32(CODE_OFFSET * np.int32(query_roundings[3 * row + 2]))

@@ -1,26 +1,22 @@
-"""Torch layers: embeddings of symbols, binding with a key, and a cleanup readout."""
+"""Layers that hold vectors of a space."""
 
 from collections.abc import Iterable
 from math import sqrt
 from typing import Any
 
 import numpy as np
+import torch
 
+from vsa.arrays import moved
 from vsa.backends import Array, get_backend, to_numpy
-from vsa.backends.base import INTEGER
+from vsa.backends.base import INTEGER, precision_of
+from vsa.encoders import Encoder
 from vsa.encoders.structures import vectors_at
-from vsa.extras import require
 from vsa.memory.base import BaseCodebook
 from vsa.memory.codebook import Codebook
 from vsa.operands import positive, working_dtype
 from vsa.random.draws import Name
 from vsa.space import Space
-
-require("vsa.nn", "torch")
-
-import torch  # noqa: E402
-
-__all__ = ["Bind", "Cleanup", "Embedding", "Unbind"]
 
 _TORCH = get_backend("torch")
 
@@ -60,7 +56,7 @@ class _Layer(torch.nn.Module):
 
 class _Symbols(_Layer):
     def __init__(self, space: Space, symbols: Any, learned: bool) -> None:
-        _check_space(space)
+        check_space(space)
         if getattr(symbols, "ndim", 0) == 2:
             symbols = Codebook(space, vectors=symbols)
         elif not isinstance(symbols, BaseCodebook):
@@ -72,7 +68,17 @@ class _Symbols(_Layer):
         self.labels = symbols.labels
 
     def codebook(self) -> Codebook:
-        """A copy of the vectors as they now stand, in Torch, to search, decode against or save."""
+        """A copy of the vectors as they now stand, in Torch, to search, decode against or save.
+
+        Returns
+        -------
+        Codebook
+
+        Examples
+        --------
+        >>> vsa.nn.Embedding(vsa.Space("hlb", 64), ["cat", "dog"]).codebook().labels
+        ['cat', 'dog']
+        """
         return Codebook(self.space, self.labels, self.vectors.detach())
 
 
@@ -87,6 +93,12 @@ class Embedding(_Symbols):
         A number of fresh vectors, the labels of `space[labels]`, or the vectors to copy.
     learned : bool
         Whether the vectors are a parameter.
+
+    Examples
+    --------
+    >>> import torch
+    >>> vsa.nn.Embedding(vsa.Space("hlb", 64), ["cat", "dog"])(torch.tensor([1, 1, 0])).shape
+    torch.Size([3, 64])
     """
 
     def __init__(
@@ -112,6 +124,12 @@ class Cleanup(_Symbols):
         As for `Embedding`.
     scale : float, optional
         By default √d, which gives unrelated vectors logits of about unit variance.
+
+    Examples
+    --------
+    >>> space = vsa.Space("hlb", 64, backend="torch", seed=0)
+    >>> int(vsa.nn.Cleanup(space, ["cat", "dog"])(space["dog"]).argmax())
+    1
     """
 
     def __init__(
@@ -125,7 +143,7 @@ class Cleanup(_Symbols):
         super().__init__(space, symbols, learned)
         self.scale = sqrt(space.dim) if scale is None else positive(scale, "scale")
 
-    def forward(self, x: torch.Tensor) -> Array:
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
         _, x = self.space.operands.one(x)
         cosines = self.space.similarity(x.reshape(-1, 1, self.space.dim), self.vectors)
         return cosines.reshape(*x.shape[:-1], len(self.labels)) * self.scale
@@ -141,26 +159,80 @@ class Bind(_Layer):
         `space[key]`, or the vectors to copy. Several keys broadcast against the input.
     learned : bool
         Whether the key is a parameter.
+
+    Examples
+    --------
+    >>> space = vsa.Space("hlb", 64, backend="torch", seed=0)
+    >>> vsa.nn.Bind(space, "pet")(space["cat"]).equal(space.bind(space["cat"], space["pet"]))
+    True
     """
 
     def __init__(
         self, space: Space, key: Name | Iterable[Name] | Array, *, learned: bool = False
     ) -> None:
-        _check_space(space)
+        check_space(space)
         super().__init__(space, key if getattr(key, "ndim", 0) else space[key], learned)
 
-    def forward(self, x: torch.Tensor) -> Array:
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
         return self.space.bind(x, self.vectors)
 
 
 class Unbind(Bind):
-    """`space.unbind(x, key)`, with the arguments of `Bind`."""
+    """`space.unbind(x, key)`: (..., d) to (..., d).
 
-    def forward(self, x: torch.Tensor) -> Array:
+    Parameters
+    ----------
+    space, key, learned
+        As for `Bind`.
+
+    Examples
+    --------
+    >>> space = vsa.Space("hlb", 64, backend="torch", seed=0)
+    >>> vsa.nn.Unbind(space, "pet")(space.bind(space["cat"], space["pet"])).allclose(space["cat"])
+    True
+    """
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
         return self.space.unbind(x, self.vectors)
 
 
-def _check_space(space: Space) -> None:
+class Encode(torch.nn.Module):
+    """An encoder as a layer, for `torch.nn.Sequential`. It has nothing to learn.
+
+    Parameters
+    ----------
+    encoder : Encoder
+        Of any backend. In a Torch space, gradients reach the data where the encoder has them.
+
+    Examples
+    --------
+    >>> import torch
+    >>> layer = vsa.nn.Encode(vsa.encoders.Record(vsa.Space("hlb", 64), 3))
+    >>> torch.nn.Sequential(layer, torch.nn.Linear(64, 2))(torch.rand(5, 3)).shape
+    torch.Size([5, 2])
+    """
+
+    #: It is empty, and follows `to()`, which the encoder's own arrays cannot.
+    _like: torch.Tensor
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        if not isinstance(encoder, Encoder):
+            raise TypeError(f"Encode takes a vsa.encoders.Encoder, not {encoder!r}")
+        self.encoder, space = encoder, encoder.space
+        device = space.device if space.operands.backend is _TORCH else None
+        real = _TORCH.dtype(precision_of(space.operands.dtype))
+        self.register_buffer("_like", torch.empty(0, dtype=real, device=device), persistent=False)
+
+    def forward(self, data: Any) -> torch.Tensor:
+        vectors: torch.Tensor = moved(self.encoder(data), self._like)
+        return vectors if vectors.is_complex() else vectors.to(self._like.dtype)
+
+    def extra_repr(self) -> str:
+        return repr(self.encoder)
+
+
+def check_space(space: Space) -> None:
     if not isinstance(space, Space):
         raise TypeError(f"a layer's first argument is a vsa.Space, not {space!r}")
 

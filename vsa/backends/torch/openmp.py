@@ -1,0 +1,38 @@
+"""Lending Torch's OpenMP threads to our kernels.
+
+After each of Torch's operations they spin for milliseconds, on the cores that our own helpers
+would need.
+"""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+
+_Work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_PROCESS = os.getpid()
+
+
+@cache
+def _parallel() -> Any:
+    """The entry to GNU OpenMP, if Torch was built with it."""
+    if sys.platform != "linux":
+        return None
+    parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    if parallel is not None:
+        parallel.argtypes = _Work, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint
+        parallel.restype = None
+    return parallel
+
+
+def run_on_team(work: Callable[[], None], threads: int) -> bool:
+    """Call `work` on each of Torch's threads, the caller's included, or say that it cannot."""
+    # OpenMP hangs in a forked child, and a team of another size would start threads anew.
+    if os.getpid() != _PROCESS or threads != torch.get_num_threads() or _parallel() is None:
+        return False
+    _parallel()(_Work(lambda _: work()), None, threads, 0)
+    return True
