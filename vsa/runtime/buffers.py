@@ -3,16 +3,17 @@
 import ctypes
 import weakref
 from collections import deque
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from vsa.backends import Array, HostArray, backend_of
 
-# malloc reuses smaller blocks itself. Larger ones it maps anew, which costs more than filling them.
-_RECYCLED_BYTES = range(30 << 20, 128 << 20)
+# malloc gives blocks of this size back to the system, and fresh pages cost more than filling them.
+_RECYCLED_BYTES = range(4 << 20, 80 << 20)
 
-_freed: deque[HostArray] = deque(maxlen=2)
+_freed: deque[HostArray] = deque(maxlen=3)
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> HostArray:
@@ -30,12 +31,15 @@ def aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> HostArray:
 
 def _recycled(size: int) -> HostArray:
     """Bytes that one of the last results to be freed has left, or else new ones."""
-    try:
-        block = _freed.pop()
-    except IndexError:
-        block = np.empty(size, np.uint8)
-    if not size <= block.size <= size * 5 // 4:
-        block = np.empty(size, np.uint8)
+    for _ in range(len(_freed)):
+        with suppress(IndexError):  # Another thread took the last one.
+            if size <= (block := _freed.pop()).size <= size * 5 // 4:
+                return _leased(block)
+            _freed.appendleft(block)
+    return _leased(np.empty(size, np.uint8))
+
+
+def _leased(block: HostArray) -> HostArray:
     lease = np.frombuffer(block.data, np.uint8)  # Every view of the result keeps this alive.
     weakref.finalize(lease, _freed.append, block).atexit = False
     return lease

@@ -7,14 +7,26 @@ would need.
 import ctypes
 import os
 import sys
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import torch
 
-_Work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_Entry = ctypes.CFUNCTYPE(None, ctypes.py_object)
 _PROCESS = os.getpid()
+
+_thread = threading.local()
+
+
+@_Entry
+def _enter(work: Callable[[], None]) -> None:
+    if not hasattr(_thread, "is_known"):
+        # Or Python would make and destroy its state for this thread on every call.
+        ctypes.pythonapi.PyGILState_Ensure()
+        _thread.is_known = True
+    work()
 
 
 @cache
@@ -24,7 +36,7 @@ def _parallel() -> Any:
         return None
     parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
     if parallel is not None:
-        parallel.argtypes = _Work, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint
+        parallel.argtypes = _Entry, ctypes.py_object, ctypes.c_uint, ctypes.c_uint
         parallel.restype = None
     return parallel
 
@@ -32,7 +44,9 @@ def _parallel() -> Any:
 def run_on_team(work: Callable[[], None], threads: int) -> bool:
     """Call `work` on each of Torch's threads, the caller's included, or say that it cannot."""
     # OpenMP hangs in a forked child, and a team of another size would start threads anew.
-    if os.getpid() != _PROCESS or threads != torch.get_num_threads() or _parallel() is None:
+    if os.getpid() != _PROCESS or threads != torch.get_num_threads():
         return False
-    _parallel()(_Work(lambda _: work()), None, threads, 0)
+    if threading.current_thread() is not threading.main_thread() or _parallel() is None:
+        return False
+    _parallel()(_enter, work, threads, 0)
     return True
