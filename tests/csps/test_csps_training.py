@@ -7,6 +7,7 @@ import pytest
 import torch
 from support import ROOT, close
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 import vsa
 from vsa import csps
@@ -70,6 +71,38 @@ def test_the_networks_take_any_shape(size, shape):
         assert networks.build_predictor(scheme, shape, 100, size)(images).shape == (2, 100)
 
 
+@pytest.mark.parametrize(("side", "classes"), [(32, 10), (32, 100), (84, 100)])
+def test_the_medium_predictor_does_no_more_than_the_papers(side, classes):
+    def operations(size):
+        with torch.device("meta"), FlopCounterMode(display=False) as counter:
+            predictor = networks.build_predictor(csps.get_scheme(), (3, side, side), classes, size)
+            predictor.eval()(torch.empty(1, 3, side, side))
+        return counter.get_total_flops()
+
+    assert operations("small") < operations("medium") <= operations("paper")
+
+
+def test_the_medium_size_learns_and_saves(tmp_path, digits):
+    pair = csps.train(digits[0][:640], size="medium", **QUICK)
+    assert csps.evaluate(*pair, digits[1], seed=0).accuracy > 90
+    for number, half in enumerate(pair):
+        vsa.save(half, tmp_path / str(number))
+    close(scores([vsa.load(tmp_path / name) for name in "01"], digits[1]), scores(pair, digits[1]))
+
+
+def test_a_size_has_its_own_schedule():
+    settings = descent.Settings.of("medium", rate=None, batch=7)
+    assert (settings.rate, settings.batch) == (0.02, 7)
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
+def test_muon_evens_out_singular_values(rng, shape):
+    left, _, right = np.linalg.svd(rng.normal(size=shape), full_matrices=False)
+    matrix = torch.tensor(left * np.geomspace(50, 3, 8) @ right, dtype=torch.float32)
+    core = left.T @ descent._orthogonalized(matrix).float().numpy() @ right.T
+    assert np.abs(core - np.eye(8)).max() < 0.4
+
+
 def test_gradient_reversal():
     # The adversary gives the true class 3/4 on the first reply, and 1/4 on the second.
     replies = torch.tensor([[3.0, 1.0], [3.0, 1.0]]).log().requires_grad_()
@@ -121,12 +154,11 @@ def test_arithmetic_is_counted(digits):
     assert 35 < evaluation.host_share < 46
 
 
-@pytest.mark.parametrize("own", [False, True])
-def test_resuming_gives_what_an_unbroken_run_does(tmp_path, digits, own):
+@pytest.mark.parametrize("size", ["small", "medium", "own"])
+def test_resuming_gives_what_an_unbroken_run_does(tmp_path, digits, size):
     def run(**more):
-        return csps.train(
-            digits[0][:96], shift=1, **(own_networks() if own else {}), **QUICK, **more
-        )
+        chosen = own_networks() if size == "own" else {"size": size}
+        return csps.train(digits[0][:96], shift=1, **chosen, **QUICK, **more)
 
     def interrupt(now):
         if (now.epoch, now.step) == (2, 2):
@@ -199,7 +231,7 @@ def test_files_of_the_first_release_load():
         ({"host": nn.Conv2d(3, 3, 1)}, "the host does not take shape"),
         ({"predictor": nn.Flatten()}, "a logit for each of the 10 classes"),
         ({"scheme": "mask", "host": nn.ReLU()}, "needs a linear host"),
-        ({"size": "huge"}, "size is 'small' or 'paper'"),
+        ({"size": "huge"}, "size is one of small, medium, paper"),
         ({"rate": float("nan")}, "rate must be a positive"),
         ({"rate": 1e30}, "diverged"),
         ({"shift": 8}, "leaves nothing"),

@@ -231,6 +231,24 @@ def test_pictures_by_class(tmp_path, pixels, test):
     assert tests.targets.tolist() == [2, 2]
 
 
+def test_pictures_with_the_class_in_their_names(tmp_path):
+    labels, seen = ["cat", "pickup_truck"] * 3, []
+    for split, count in (("train", 6), ("test", 2), ("docs", 1)):
+        (tmp_path / split).mkdir()
+        for number in range(count):
+            Image.fromarray(GREY[number, 0]).save(
+                tmp_path / split / f"{number}_{labels[number]}.png"
+            )
+    for paths in ([tmp_path], [tmp_path / "train", tmp_path / "test"]):
+        train, test = csps.read_dataset(*paths, progress=lambda *counts: seen.append(counts))
+        same(train, GREY, labels)
+        same(test, GREY[:2], labels[:2])
+    assert seen[4:8] == [(5, 6), (6, 6), (1, 2), (2, 2)]
+    (tmp_path / "train" / "0_cat.png").rename(tmp_path / "train" / "photo.png")
+    with pytest.raises(ValueError, match="found no training images"):
+        csps.read_dataset(tmp_path)
+
+
 def test_a_class_may_be_called_train(tmp_path):
     write_pictures(tmp_path, GREY, ["bus", "train"] * 3)
     assert csps.read_dataset(tmp_path)[0].classes == ("bus", "train")

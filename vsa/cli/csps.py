@@ -62,10 +62,15 @@ def train(
     test: Test = None,
     scheme: SchemeName = None,
     option: Options = None,
-    size: Annotated[str, typer.Option(help="small, or paper for a GPU.")] = "small",
+    size: Annotated[
+        str, typer.Option(help="small; medium for photographs; paper for a GPU.")
+    ] = "small",
     epochs: Annotated[int, typer.Option(min=1)] = 10,
-    batch: Annotated[int, typer.Option(min=2)] = 128,
-    rate: Annotated[float, typer.Option(help="The highest learning rate.")] = 0.01,
+    batch: Annotated[int | None, typer.Option(min=2, show_default="128; medium: 256")] = None,
+    rate: Annotated[
+        float | None,
+        typer.Option(help="The highest learning rate.", show_default="0.01; medium: 0.02"),
+    ] = None,
     reversal: Annotated[float, typer.Option(help="The adversary's weight on the host.")] = 0.3,
     shift: Annotated[int, typer.Option(min=0, help="Move images by up to so many pixels.")] = 0,
     flip: Annotated[bool, typer.Option("--flip", help="Mirror half of the images.")] = False,
@@ -78,11 +83,13 @@ def train(
 ) -> None:
     """Train the host, the local predictor and the adversary, and test them."""
     require("training", "torch")
+    from vsa.csps.descent import Settings
+
     chosen = _scheme(scheme, option)
-    settings: dict[str, Any] = {"size": size, "epochs": epochs, "batch": batch, "rate": rate}
-    settings |= {"reversal": reversal, "shift": shift, "flip": flip, "seed": seed}
+    schedule = {"epochs": epochs, "batch": batch, "rate": rate, "reversal": reversal}
+    settings = asdict(Settings.of(size, **schedule, shift=shift, flip=flip, seed=seed))
     _check_folder(out, resume)
-    images, tests = csps.read_dataset(data, test, resize=resize)
+    images, tests = _read(data, test, resize)
     out.mkdir(parents=True, exist_ok=True)
     for name in (HOST, CLIENT):
         check_writable(out / name)
@@ -147,7 +154,7 @@ def audit(
     chosen = _scheme(scheme, option) if pair is None else pair[1].scheme
     if pair is not None and (option or scheme not in (None, chosen.name)):
         raise ValueError(f"{model} has its own scheme, {chosen.name}; omit --scheme and --option")
-    images, tests = csps.read_dataset(data, test, resize=resize)
+    images, tests = _read(data, test, resize)
     with progress_bar() as bar:
         bar.add_task("auditing", total=None)
         report = csps.audit(
@@ -172,6 +179,17 @@ def audit(
             _print_results(f"The model, on {len(tests):,} test images", results)
     if picture is not None:
         csps.draw(tests.sample(8).pixels, picture, chosen, seed=seed)
+
+
+def _read(data: Path, test: Path | None, resize: int | None) -> tuple[csps.Images, csps.Images]:
+    with progress_bar() as bar:
+        task = bar.add_task("reading", total=None)
+
+        def show(done: int, total: int) -> None:
+            if done % 100 == 1:
+                bar.update(task, completed=done, total=total)
+
+        return csps.read_dataset(data, test, resize=resize, progress=show)
 
 
 def _scheme(name: str | None, options: list[str] | None) -> csps.Scheme:

@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from vsa.csps import formats
-from vsa.csps.folders import PictureReader, subfolders, visible
+from vsa.csps.folders import PictureReader, named_by_class, subfolders, visible
 from vsa.csps.formats import Labelled, plain_name
 from vsa.csps.images import Images
 from vsa.operands import whole_number
@@ -29,6 +30,7 @@ def read_dataset(
     test: str | os.PathLike[str] | None = None,
     *,
     resize: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> tuple[Images, Images]:
     """The training images and the test images of a file or a folder.
 
@@ -36,11 +38,13 @@ def read_dataset(
     ----------
     path : path
         MNIST's IDX files, CIFAR's binary files, SVHN's .mat files, .npz arrays, or pictures in a
-        folder for each class.
+        folder for each class or named like 17_frog.png.
     test : path, optional
         By default the test split at `path`, or else a tenth that is held out, the same every time.
     resize : int, optional
         Crops and scales pictures to squares of this side.
+    progress : callable, optional
+        Called after each picture, with how many of its split have been read, and of how many.
 
     Returns
     -------
@@ -58,7 +62,7 @@ def read_dataset(
     for given in (path, test_path):
         if not given.exists():
             raise FileNotFoundError(f"there is no file or folder {given}")
-    reader = PictureReader(resize)
+    reader = PictureReader(resize, progress)
     training = _read(path, "train", reader, None)
     if training is None:
         raise ValueError(f"found no training images in {path}. {_expected(path)}")
@@ -104,8 +108,9 @@ def _sources(path: Path, split: str) -> list[Path]:
     """The files of a split, or its one folder of classes."""
     if not path.is_dir():
         return [path] if split == "train" or _format(path) == "npz" else []
-    inside = visible(path)
-    if files := [file for file in inside if file.is_file() and _format(file)]:
+    if named_by_class(path):
+        return [path] if split == "train" else []
+    if files := [file for file in visible(path) if _format(file) and file.is_file()]:
         return _files_of_split(files, split)
     folders = subfolders(path)
     if (
@@ -117,6 +122,7 @@ def _sources(path: Path, split: str) -> list[Path]:
     train, test = (_folders_of_split(folders, name) for name in ("train", "test"))
     # One folder named "train" among others is a class, of railway trains.
     holds_classes = any(subfolders(f) for f in train if test or f.name.lower() in _PLAIN_TRAIN)
+    holds_classes = holds_classes or any(named_by_class(f) for f in test if train)
     if not holds_classes and len(train + test) < len(folders):
         return [path] if split == "train" else []
     found = train if split == "train" else test
@@ -163,7 +169,7 @@ def _format(path: Path) -> str | None:
 
 def _read_source(path: Path, split: str, reader: PictureReader) -> Labelled | None:
     if path.is_dir():
-        return reader.read(path) if subfolders(path) else None
+        return reader.read(path) if subfolders(path) or named_by_class(path) else None
     if reader.side is not None:
         raise ValueError(f"only folders of pictures can be resized, and {path} is a file")
     match _format(path):

@@ -4,19 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import cos, inf, pi
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vsa.backends import HostArray
+from vsa.backends import HostArray, to_numpy
 from vsa.csps.images import as_floats
 from vsa.csps.inference import mixed_precision
-from vsa.csps.networks import SIZES
+from vsa.csps.networks import SIZES, ResNet
 from vsa.operands import positive, whole_number
 
 _WARM_UP, _WEIGHT_DECAY, _SMOOTHING = 0.1, 0.05, 0.05
+# Muon's rate is this multiple of AdamW's in runs of up to so many steps.
+_MUON_FACTOR, _MUON_STEPS, _MUON_MOMENTUM = 10, 200, 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +35,15 @@ class Settings:
     flip: bool = False
     seed: int | None = None
 
+    @classmethod
+    def of(cls, size: str = "small", **given: Any) -> Self:
+        """The size's own schedule, but for the settings that are given and not None."""
+        if size not in SIZES:
+            raise ValueError(f"size is one of {', '.join(SIZES)}, not {size!r}")
+        changes = {name: value for name, value in given.items() if value is not None}
+        return cls(size=size, **(SIZES[size].schedule or {}) | changes)
+
     def __post_init__(self) -> None:
-        if self.size not in SIZES:
-            raise ValueError(f"size is {' or '.join(map(repr, SIZES))}, not {self.size!r}")
         for name, least in (("epochs", 1), ("batch", 2), ("shift", 0)):
             whole_number(getattr(self, name), name, least)
         if self.seed is not None:
@@ -45,14 +54,21 @@ class Settings:
 
 
 class Descent:
-    """AdamW under a warm-up and a cosine decay. An epoch depends on the seed and its number."""
+    """AdamW under a warm-up and a cosine decay. An epoch depends on the seed and its number.
+
+    A `ResNet`'s filters follow Muon (Jordan et al. 2024), which needs far fewer epochs.
+    """
 
     def __init__(self, network: nn.Module, settings: Settings, device: torch.device) -> None:
         self.network, self.settings, self.device = network.to(device), settings, device
+        resnets = [part for part in network.modules() if isinstance(part, ResNet)]
+        filters = [weight for net in resnets for weight in net.parameters() if weight.ndim == 4]
+        self.velocities = {weight: torch.zeros_like(weight) for weight in filters}
+        others = [weight for weight in network.parameters() if weight not in self.velocities]
         self.optimizer = torch.optim.AdamW(
-            network.parameters(), weight_decay=_WEIGHT_DECAY, fused=device.type in ("cpu", "cuda")
+            others, weight_decay=_WEIGHT_DECAY, fused=device.type in ("cpu", "cuda")
         )
-        self.epoch = 0
+        self.epoch, self.muon_rate = 0, 0.0
 
     def steps(self, count: int) -> int:
         """The batches in an epoch. None is smaller than asked, so none is a single image."""
@@ -62,20 +78,66 @@ class Descent:
         """The next epoch. Call `step` for each batch."""
         settings, steps = self.settings, self.steps(len(inputs))
         rng = np.random.default_rng(None if settings.seed is None else [settings.seed, self.epoch])
+        # Random turns add up as the root of their number, so longer runs take smaller ones.
+        muon_factor = _MUON_FACTOR * min(1, _MUON_STEPS / (steps * settings.epochs)) ** 0.5
         self.network.train()
         for step, rows in enumerate(np.array_split(rng.permutation(len(inputs)), steps)):
             done = (self.epoch + (step + 0.5) / steps) / settings.epochs
             rate = settings.rate * min(1, done / _WARM_UP) * (1 + cos(pi * done)) / 2
-            self.optimizer.param_groups[0]["lr"] = rate
+            self.optimizer.param_groups[0]["lr"], self.muon_rate = rate, muon_factor * rate
             x = _augmented(as_floats(inputs[rows]), settings, rng)
             yield torch.from_numpy(x).to(self.device), torch.tensor(targets[rows]).to(self.device)
         self.network.eval()
         self.epoch += 1
 
     def step(self, loss: Tensor) -> None:
-        self.optimizer.zero_grad()
+        self.network.zero_grad()
         torch.autograd.backward(loss)
         self.optimizer.step()
+        for filters, velocity in self.velocities.items():
+            _muon_step(filters, velocity, self.muon_rate)
+
+    def moments(self) -> dict[str, Any]:
+        """What the optimizers remember, as plain data."""
+        adam = {
+            str(place): {name: to_numpy(value) for name, value in state.items()}
+            for place, state in self.optimizer.state_dict()["state"].items()
+        }
+        return adam | {"muon": [to_numpy(velocity) for velocity in self.velocities.values()]}
+
+    def restore(self, moments: dict[str, Any]) -> None:
+        adam = {
+            int(place): {name: torch.tensor(value) for name, value in state.items()}
+            for place, state in moments.items()
+            if place != "muon"
+        }
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": adam})
+        for velocity, saved in zip(self.velocities.values(), moments.get("muon", []), strict=True):
+            velocity.copy_(torch.tensor(saved))
+
+
+@torch.no_grad()
+def _muon_step(filters: Tensor, velocity: Tensor, rate: float) -> None:
+    """Move as far along each direction of the gradient. Torch's own Muon takes only matrices."""
+    if filters.grad is None:
+        return
+    velocity.mul_(_MUON_MOMENTUM).add_(filters.grad)
+    ahead = filters.grad.add(velocity, alpha=_MUON_MOMENTUM).flatten(1)
+    # Batch normalization undoes any scale, so fixing it makes the rate an angle.
+    filters *= len(filters) ** 0.5 / filters.norm()
+    filters -= rate * _orthogonalized(ahead).reshape(filters.shape)
+
+
+def _orthogonalized(x: Tensor) -> Tensor:
+    """The matrix with its singular values brought near 1, by Newton-Schulz iterations."""
+    if x.shape[0] > x.shape[1]:
+        return _orthogonalized(x.T).T
+    x = functional.normalize(x, dim=(0, 1))
+    with mixed_precision(x.device):
+        for _ in range(3):
+            gram = x @ x.T
+            x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
+    return x
 
 
 def class_loss(scores: Tensor, targets: Tensor) -> Tensor:

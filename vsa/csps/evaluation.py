@@ -94,7 +94,7 @@ def predictor_alone(
     >>> vsa.csps.predictor_alone(images, images, epochs=80, seed=0)
     100.0
     """
-    chosen, test = Settings(**settings), test.matching(images.shape, images.classes)
+    chosen, test = Settings.of(**settings), test.matching(images.shape, images.classes)
     with seeded(chosen.seed):
         if predictor is None:
             layout = images.shape, len(images.classes), chosen.size

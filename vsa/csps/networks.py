@@ -1,6 +1,7 @@
-"""The built-in networks, at a size for a CPU and at a size for a GPU."""
+"""The built-in networks, at two sizes for a CPU and one for a GPU."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from math import prod
 from typing import Any, NamedTuple
@@ -17,18 +18,18 @@ class UNet(nn.Module):
     """A U-Net whose reply has its input's shape, whatever that is. It starts as the identity.
 
     Each of the `widths` is a level, with `depth` convolutions down and as many up. The first
-    level takes a square of `patch`×`patch` pixels as one position.
+    level takes a square of `patch`×`patch` pixels as one position. What the network adds to its
+    input is multiplied by `gain`; a low one keeps its first steps from drowning the image in noise.
     """
 
-    def __init__(self, channels: int, widths: Sequence[int], depth: int, patch: int) -> None:
+    def __init__(
+        self, channels: int, widths: Sequence[int], depth: int, patch: int, gain: float = 1.0
+    ) -> None:
         super().__init__()
-        self.arguments = {
-            "channels": channels,
-            "widths": list(widths),
-            "depth": depth,
-            "patch": patch,
-        }
-        self.patch = patch
+        self.arguments = _arguments(
+            channels=channels, widths=widths, depth=depth, patch=patch, gain=gain
+        )
+        self.patch, self.gain = patch, gain
         inputs = channels * patch**2
         self.down = nn.ModuleList(
             _convolutions(before, after, depth, stride=2 if level else 1)
@@ -46,7 +47,8 @@ class UNet(nn.Module):
             skips.append(x := level(x))
         for skip, widen, level in list(zip(skips, self.widen, self.up, strict=False))[::-1]:
             x = level(skip + functional.interpolate(widen(x), skip.shape[-2:]))
-        return hidden + functional.pixel_shuffle(self.last(x), self.patch)[..., :height, :width]
+        change = functional.pixel_shuffle(self.last(x), self.patch)[..., :height, :width]
+        return hidden.add(change, alpha=self.gain)
 
 
 class LinearHost(nn.Module):
@@ -54,7 +56,7 @@ class LinearHost(nn.Module):
 
     def __init__(self, shape: Sequence[int], width: int) -> None:
         super().__init__()
-        self.arguments = {"shape": list(shape), "width": width}
+        self.arguments = _arguments(shape=shape, width=width)
         self.layer = nn.Linear(prod(shape), width, bias=False)
 
     def forward(self, hidden: Tensor) -> Tensor:
@@ -74,13 +76,9 @@ class Classifier(nn.Module):
         self, shape: Sequence[int], classes: int, widths: Sequence[int], depth: int, dense: int
     ) -> None:
         super().__init__()
-        self.arguments = {
-            "shape": list(shape),
-            "classes": classes,
-            "widths": list(widths),
-            "depth": depth,
-            "dense": dense,
-        }
+        self.arguments = _arguments(
+            shape=shape, classes=classes, widths=widths, depth=depth, dense=dense
+        )
         self.levels = nn.Sequential(
             *(
                 _convolutions(before, after, depth, stride=2 if level else 1)
@@ -104,22 +102,61 @@ class Classifier(nn.Module):
         return scores
 
 
+class ResNet(nn.Module):
+    """(n, channels, height, width) to (n, classes): a predictor for photographs.
+
+    Each of the `widths` halves the image, and all but the first have a residual layer. Every
+    position then gets `dense` features, and their means are classified.
+    """
+
+    def __init__(self, channels: int, classes: int, widths: Sequence[int], dense: int) -> None:
+        super().__init__()
+        self.arguments = _arguments(channels=channels, classes=classes, widths=widths, dense=dense)
+        layer = partial(_convolutions, depth=1, activation=nn.SiLU)
+        self.first = layer(4 * channels, widths[0])
+        self.down = nn.ModuleList(layer(*pair, stride=2) for pair in pairwise(widths))
+        self.residual = nn.ModuleList(layer(width, width) for width in widths[1:])
+        self.features = layer(widths[-1], dense, side=1)
+        self.head = nn.Linear(dense, classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.first(_patches(x, 2))
+        for down, residual in zip(self.down, self.residual, strict=True):
+            x = down(x)
+            x = x + residual(x)
+        # The gradient of `mean` would come back in a layout that is slow.
+        scores: Tensor = self.head(functional.avg_pool2d(self.features(x), x.shape[2:]).flatten(1))
+        return scores
+
+
 class Size(NamedTuple):
+    """The networks' arguments, and the schedule that suits them."""
+
     host: dict[str, Any]
-    classifier: dict[str, Any]
     linear_width: int
+    #: The adversary, and also the predictor unless there is a `resnet`.
+    classifier: dict[str, Any]
+    resnet: dict[str, Any] | None = None
+    #: Where its defaults differ from those of `Settings`.
+    schedule: dict[str, Any] | None = None
 
 
+_SMALL = Size(
+    host={"widths": (32, 64), "depth": 1, "patch": 2},
+    linear_width=1024,
+    classifier={"widths": (16, 32), "depth": 1, "dense": 64},
+)
 SIZES = {
-    "small": Size(
-        {"widths": (32, 64), "depth": 1, "patch": 2},
-        {"widths": (16, 32), "depth": 1, "dense": 64},
-        1024,
+    "small": _SMALL,
+    "medium": _SMALL._replace(
+        host=_SMALL.host | {"gain": 0.05},
+        resnet={"widths": (32, 64, 160), "dense": 640},
+        schedule={"batch": 256, "rate": 0.02},
     ),
     "paper": Size(
-        {"widths": (64, 128, 256, 512, 1024), "depth": 2, "patch": 1},
-        {"widths": (32, 64, 128), "depth": 2, "dense": 1024},
-        4096,
+        host={"widths": (64, 128, 256, 512, 1024), "depth": 2, "patch": 1},
+        linear_width=4096,
+        classifier={"widths": (32, 64, 128), "depth": 2, "dense": 1024},
     ),
 }
 
@@ -135,6 +172,8 @@ def build_predictor(scheme: Scheme, shape: Shape, classes: int, size: str) -> nn
     """The built-in predictor for what is revealed, which has this shape."""
     if scheme.linear_host:
         return Classifier(shape, classes, (), depth=0, dense=0)
+    if layout := SIZES[size].resnet:
+        return ResNet(shape[0], classes, **layout)
     return Classifier(shape, classes, **SIZES[size].classifier)
 
 
@@ -161,11 +200,18 @@ def overhear(adversary: nn.Module, reply: Tensor, targets: Tensor, strength: flo
     return guesses
 
 
-def _convolutions(before: int, after: int, depth: int, stride: int = 1) -> nn.Sequential:
+def _arguments(**given: float | Sequence[int]) -> dict[str, float | list[int]]:
+    """What a file needs to build a network again."""
+    return {name: list(x) if isinstance(x, Sequence) else x for name, x in given.items()}
+
+
+def _convolutions(
+    before: int, after: int, depth: int, stride: int = 1, side: int = 3, activation: Any = nn.ReLU
+) -> nn.Sequential:
     layers: list[nn.Module] = []
     for _ in range(depth):
-        convolution = nn.Conv2d(before, after, 3, stride, padding=1, bias=False)
-        layers += [convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True)]
+        convolution = nn.Conv2d(before, after, side, stride, padding=side // 2, bias=False)
+        layers += [convolution, nn.BatchNorm2d(after), activation(inplace=True)]
         before, stride = after, 1
     return nn.Sequential(*layers)
 

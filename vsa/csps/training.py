@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vsa.backends import Device, get_backend, to_numpy
+from vsa.backends import Device, get_backend
 from vsa.csps import networks
 from vsa.csps.descent import Descent, Settings, class_loss, derived_seed, seeded
 from vsa.csps.halves import Client, Host
@@ -91,7 +91,7 @@ def train(
     >>> client.classes
     ('a', 'b')
     """
-    scheme, chosen = get_scheme(scheme), Settings(**settings)
+    scheme, chosen = get_scheme(scheme), Settings.of(**settings)
     _check(images, chosen)
     if checkpoint is not None:
         check_writable(checkpoint)
@@ -109,7 +109,8 @@ def train(
         with seeded(chosen.seed, descent.epoch), precision:
             _run_epoch(trio, descent, images, progress)
         if checkpoint is not None:
-            save(_snapshot(descent, recipe), checkpoint)
+            state = Checkpoint(descent.epoch, recipe, get_weights(trio), descent.moments())
+            save(state, checkpoint)
     trio.eval()
     client = Client(scheme, trio.predictor, trio.adversary, images.shape, images.classes)
     return Host(trio.host, scheme.padded(images.shape)), client
@@ -210,14 +211,6 @@ def _run_epoch(
             progress(Progress(epoch + 1, settings.epochs, step, steps, *means))
 
 
-def _snapshot(descent: Descent, recipe: dict[str, Any]) -> Checkpoint:
-    moments = {
-        str(place): {name: to_numpy(value) for name, value in state.items()}
-        for place, state in descent.optimizer.state_dict()["state"].items()
-    }
-    return Checkpoint(descent.epoch, recipe, get_weights(descent.network), moments)
-
-
 def _resume(descent: Descent, recipe: dict[str, Any], path: str | os.PathLike[str]) -> None:
     saved = load(path, Checkpoint)
     for name, value in recipe.items():
@@ -228,9 +221,5 @@ def _resume(descent: Descent, recipe: dict[str, Any], path: str | os.PathLike[st
                 f"{path} was made with {'other images' if name == 'images' else change}"
             )
     set_weights(descent.network, saved.weights)
-    moments = {
-        int(place): {name: torch.tensor(value) for name, value in state.items()}
-        for place, state in saved.moments.items()
-    }
-    descent.optimizer.load_state_dict(descent.optimizer.state_dict() | {"state": moments})
+    descent.restore(saved.moments)
     descent.epoch = saved.epoch

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from vsa.backends import HostArray, to_numpy
-from vsa.csps.networks import Classifier, LinearHost, UNet
+from vsa.csps.networks import Classifier, LinearHost, ResNet, UNet
 from vsa.storage import FileFormatError
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -15,6 +15,7 @@ _ARCHITECTURES: dict[str, type[nn.Module]] = {
     "unet": UNet,
     "linear": LinearHost,
     "classifier": Classifier,
+    "resnet": ResNet,
     "identity": nn.Identity,
 }
 
