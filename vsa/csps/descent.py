@@ -132,7 +132,7 @@ def _orthogonalized(x: Tensor) -> Tensor:
     """The matrix with its singular values brought near 1, by Newton-Schulz iterations."""
     if x.shape[0] > x.shape[1]:
         return _orthogonalized(x.T).T
-    x = functional.normalize(x, dim=(0, 1))
+    x = x / x.norm().clamp(min=1e-12)
     with mixed_precision(x.device):
         for _ in range(3):
             gram = x @ x.T
