@@ -9,9 +9,9 @@ from vsa.backends.base import Array, Backend
 from vsa.elementwise import ElementwiseModel
 from vsa.kernels.hadamard import fwht, ifwht
 from vsa.memory.codebook import Codebook
+from vsa.memory.factoring import factorize
 from vsa.memory.hadamard import HadamardCodebook
 from vsa.memory.packed import PackedCodebook
-from vsa.memory.resonator import factorize
 from vsa.model import Model
 from vsa.random.draws import Draws
 from vsa.registry import available_models

@@ -1,0 +1,95 @@
+"""Whether an answer is beyond chance, and beyond its rivals.
+
+A cosine with the whole product cannot tell. Five right factors of six can give a large one, and
+so can any items that share a mean. So each factor must stand out when the others are taken off.
+"""
+
+from math import log, sqrt
+
+import numpy as np
+
+from vsa.backends import HostArray
+from vsa.elementwise import ElementwiseModel
+from vsa.kernels.phasors import unit_magnitude
+from vsa.memory.factoring.books import Book, reals, skewness, unit
+from vsa.memory.factoring.problem import EXACT, Problem
+
+# The logarithm of the odds that an answer needs, against chance and against any rival.
+_ODDS = log(200)
+
+
+def explains(problem: Problem, z: HostArray, picks: HostArray, misfit: HostArray) -> HostArray:
+    """Whether every factor fits better than it could by chance, in any of the combinations."""
+    needed = log(problem.combinations) + _ODDS
+    passed = (misfit < EXACT) & _exact_fit_is_proof(problem, needed)
+    rows = np.flatnonzero(~passed & (misfit < 1))
+    if not rows.size:
+        return passed
+    z, factors, good = z[rows], problem.items(picks[rows]), np.ones(len(rows), bool)
+    for book, item, others in zip(
+        problem.books, factors, problem.each_without(factors), strict=True
+    ):
+        views = _views(problem, z, others)
+        good &= np.max([_surprise(book, view, item) for view in views], axis=0) > needed
+        if not good.any():
+            break
+    passed[rows] = good
+    return passed
+
+
+def beats(problem: Problem, misfit: HostArray, rival: HostArray) -> HostArray:
+    """Whether an answer is far likelier than its rival, if what it leaves unexplained is noise."""
+    left, rivals_left = (np.clip(x, EXACT, 1) * (2 - np.clip(x, EXACT, 1)) for x in (misfit, rival))
+    width = problem.model.dim * (2 if problem.books[0].table.working.startswith("complex") else 1)
+    return np.asarray(width / 2 * np.log(rivals_left / left) > _ODDS)
+
+
+def _exact_fit_is_proof(problem: Problem, needed: float) -> bool:
+    """It is not if there are about as many combinations as vectors of their kind."""
+    if problem.magnitudes_vary:
+        return True
+    root, lumps = sqrt(problem.model.dim), max(book.skewness**2 for book in problem.books)
+    return bool(_tail(np.array(root / 2), np.array(lumps / root)) > needed)
+
+
+def _views(problem: Problem, z: HostArray, others: HostArray | None) -> list[HostArray]:
+    """What the other factors leave of a product: for heavy noise, and for uneven magnitudes."""
+    model = problem.model
+    if not isinstance(model, ElementwiseModel) or others is None:
+        return [problem.unbind(z, others)]
+    left = model.transform(z) * np.conj(_directions(model.transform(others)))
+    return [model.inverse_transform(x) for x in (left, _directions(left))]
+
+
+def _directions(spectra: HostArray) -> HostArray:
+    return np.asarray(unit_magnitude(spectra)) if np.iscomplexobj(spectra) else np.sign(spectra)
+
+
+def _surprise(book: Book, view: HostArray, item: HostArray) -> HostArray:
+    """−log of the chance that an unrelated item, like the book's, matches the view so well."""
+    view, common = unit(view), unit(book.total - item) * (book.size > 1)
+    view, own = _without(view, common), _without(item, common)
+    # A sum in units of its own terms has light tails, however uneven the terms are.
+    terms = reals(view) * reals(own)
+    score = np.sum(unit(terms), axis=-1, dtype=np.float64)
+    score /= np.sqrt(_excess(book, _without(view, unit(own))))
+    return _tail(score, skewness(view) * book.skewness / sqrt(terms.shape[-1]))
+
+
+def _excess(book: Book, rest: HostArray) -> HostArray:
+    """How many times more than noise would `rest` resembles the items, as pictures do pictures."""
+    cosines = book.table.dots(unit(rest)) * book.inverse_lengths
+    spread = 1 - np.vecdot(book.total, book.total).real / book.size**2
+    expected = max(spread, EXACT) / reals(rest).shape[-1] * (1 + 3 * sqrt(2 / book.size))
+    return np.asarray(np.maximum(np.var(cosines, axis=-1) / expected, 1))
+
+
+def _tail(score: HostArray, skew: HostArray) -> HostArray:
+    """Bennett's exponent for so many deviations. Without skew it is the normal one, score² / 2."""
+    skew = np.maximum(skew, 1e-4, dtype=np.float64)
+    x = np.maximum(score, 0) * skew
+    return np.asarray(((1 + x) * np.log1p(x) - x) / skew**2)
+
+
+def _without(x: HostArray, direction: HostArray) -> HostArray:
+    return np.asarray(x - np.vecdot(direction, x).real[:, None] * direction)

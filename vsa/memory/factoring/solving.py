@@ -1,0 +1,129 @@
+"""The choice of methods, and sums of several products."""
+
+from collections.abc import Callable
+from functools import partial
+from math import ceil, log10, prod
+
+import numpy as np
+
+from vsa.backends import HostArray
+from vsa.memory.factoring.books import reals, unit
+from vsa.memory.factoring.magnitudes import by_magnitudes
+from vsa.memory.factoring.meeting import by_meeting, halves
+from vsa.memory.factoring.problem import EXACT, Problem
+from vsa.memory.factoring.resonator import by_resonance
+from vsa.memory.factoring.search import Search
+
+Method = Callable[[Search], None]
+
+#: Beyond so many combinations, only a method whose cost does not grow with them has a chance.
+MOST_COMBINATIONS = 10**18
+# Larger codebooks are not copied into logarithms or phases.
+_MOST_ELEMENTS = 1 << 28
+_BLOCK_ELEMENTS = 1 << 21
+_MOST_REVISIONS = 8
+
+
+def methods_for(problem: Problem, limit: int) -> list[Method]:
+    """The methods that can serve, cheapest first."""
+    dim, combinations = problem.model.dim, problem.combinations
+    if len(problem.books) == 1:
+        return [partial(by_resonance, limit=1)]
+    methods: list[Method] = []
+    elements = dim * sum(book.size for book in set(problem.books))
+    is_indexed = problem.is_elementwise and elements <= _MOST_ELEMENTS
+    if is_indexed and problem.magnitudes_vary:
+        methods.append(partial(by_magnitudes, limit=limit))
+    if is_indexed and (split := halves(problem.sizes)):
+        methods.append(partial(by_meeting, limit=limit, table=split[0], probes=split[1]))
+    if not methods and combinations > MOST_COMBINATIONS:
+        raise ValueError(
+            f"these codebooks have 10^{log10(combinations):.0f} combinations, and the limit is "
+            f"10^{log10(MOST_COMBINATIONS):.0f} unless their magnitudes vary, as HLB's do"
+        )
+    # A resonator's rounds grow with the combinations of unrelated items, up to its reach of about
+    # d². Beyond that it only serves correlated items, which yield at once.
+    load = min(combinations, MOST_COMBINATIONS) / dim**2
+    share = 1 if not methods else 0.04 if load > 16 else min(0.2 + 40 * load, 1)
+    return [*methods, partial(by_resonance, limit=ceil(share * limit))]
+
+
+def solve(
+    problem: Problem, methods: list[Method], count: int | None, z: HostArray
+) -> tuple[HostArray, ...]:
+    """The indices, scores, `converged` and rounds for products of shape (..., d)."""
+    if not np.isfinite(z).all():
+        raise ValueError("cannot factor vectors that hold NaN or infinity")
+    batch, terms, factors = z.shape[:-1], count or 1, len(problem.books)
+    z = z.reshape(prod(batch), z.shape[-1])
+    picks, rounds = np.full((len(z), terms, factors), -1), np.zeros(len(z), np.int64)
+    scores, converged = np.zeros(picks.shape[:2], z.real.dtype), np.zeros(picks.shape[:2], bool)
+    widest = max(z.shape[1] * max(8, terms, factors), 160 * sum(problem.sizes) // 16)
+    step = max(1, _BLOCK_ELEMENTS // widest)
+    for own in (slice(start, start + step) for start in range(0, len(z), step)):
+        if terms > 1:
+            found = _sum(problem, methods, unit(z[own]), terms)
+            picks[own], scores[own], converged[own], rounds[own] = found
+        else:
+            search = _single(problem, methods, unit(z[own]))
+            picks[own, 0], converged[own, 0] = search.picks, search.converged
+            scores[own, 0], rounds[own] = np.nan_to_num(1 - search.misfit, neginf=0), search.rounds
+    shape = batch if count is None else (*batch, count)
+    results = picks.reshape(*shape, factors), scores.reshape(shape), converged.reshape(shape)
+    return *results, rounds.reshape(batch)
+
+
+def _single(problem: Problem, methods: list[Method], z: HostArray) -> Search:
+    search = Search(problem, z)
+    for method in methods:
+        if search.open.size:
+            method(search)
+    return search
+
+
+def _sum(
+    problem: Problem, methods: list[Method], z: HostArray, count: int
+) -> tuple[HostArray, ...]:
+    """Take off one product at a time. Then revise each, with all the others out of its way."""
+    picks, rounds = np.full((len(z), count, len(problem.books)), -1), np.zeros(len(z), np.int64)
+    products = np.zeros((len(z), count, z.shape[1]), z.dtype)
+    converged, has_twin = np.zeros((2, len(z), count), bool)
+    rows, rest = np.flatnonzero(z.any(axis=-1)), z
+    for term in range(count):
+        if not rows.size:
+            break
+        search = _single(problem, methods, unit(rest[rows]))
+        picks[rows, term], products[rows, term] = search.picks, problem.product(search.picks)
+        rounds[rows] += search.rounds
+        has_twin[rows, term] = np.abs(search.rival - search.misfit) < 1e-6
+        rest = _fitted(z, products[:, : term + 1])[1]
+        rows = rows[search.explained & (np.vecdot(rest[rows], rest[rows]).real > EXACT)]
+
+    for _ in range(_MOST_REVISIONS):
+        before, (weights, rest) = picks.copy(), _fitted(z, products)
+        for term in range(np.any(picks[..., 0] >= 0, axis=0).sum()):
+            rows = np.flatnonzero(picks[:, term, 0] >= 0)
+            weight = weights[rows, term, None]
+            alone = rest[rows] + weight * products[rows, term]
+            search = Search(problem, unit(alone))
+            search.offer(np.arange(len(rows)), picks[rows, term, None])
+            picks[rows, term], products[rows, term] = search.picks, problem.product(search.picks)
+            rest[rows] = alone - weight * products[rows, term]
+            # Similar products can stand in for each other, unless nothing at all is left over.
+            is_clear = np.isinf(search.rival) | (search.misfit < EXACT)
+            converged[rows, term] = search.converged & is_clear & (weight[:, 0] > EXACT**0.5)
+        if np.array_equal(picks, before):
+            break
+
+    scores = np.vecdot(products, z[:, None]).real
+    order = np.argsort(np.where(picks[..., 0] < 0, np.inf, -scores), axis=-1, stable=True)
+    best_first = np.arange(len(z))[:, None], order
+    return picks[best_first], scores[best_first], (converged & ~has_twin)[best_first], rounds
+
+
+def _fitted(z: HostArray, products: HostArray) -> tuple[HostArray, HostArray]:
+    """The products' weights in each sum, by least squares, and what they leave of it."""
+    basis = reals(products).astype(np.float64)
+    inverse = np.linalg.pinv(basis @ basis.mT, rtol=1e-10, hermitian=True)
+    weights = (inverse @ (basis @ reals(z)[..., None])).mT.astype(z.real.dtype)
+    return weights[:, 0], z - (weights @ products)[:, 0]
