@@ -128,4 +128,5 @@ def _checked(codebooks: list[BaseCodebook]) -> list[BaseCodebook]:
         raise ValueError(f"the codebooks belong to different spaces: {space!r} and {other!r}")
     if not {"commutative", "associative"} <= space.model.laws:
         raise ValueError(f"{space.name} cannot be factored: its binding does not commute")
+    space.model.require("factoring", "linear", "additive", "cosine")
     return codebooks

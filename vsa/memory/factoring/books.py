@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from vsa.backends import HOST, HostArray, to_numpy
-from vsa.elementwise import ElementwiseModel
 from vsa.kernels.similarity import rescale
+from vsa.memory.factoring.domains import domain_of
 from vsa.memory.index.dense import DenseTable
 from vsa.memory.index.table import LinearTable, Table
 from vsa.model import Model
@@ -26,6 +26,7 @@ class Book:
 
     def __init__(self, table: LinearTable, model: Model) -> None:
         self.table, self.model, self.size = table, model, table.size
+        self.domain = domain_of(model)
 
     def items(self, positions: HostArray) -> HostArray:
         """The items at positions of any shape, with unit length."""
@@ -94,8 +95,8 @@ class Book:
 
     def spectra(self, x: HostArray) -> HostArray:
         """Vectors in the domain where binding is a product."""
-        assert isinstance(self.model, ElementwiseModel)
-        return np.asarray(self.model.transform(x))
+        assert self.domain is not None
+        return self.domain.into(x)
 
     @cached_property
     def _outline(self) -> tuple[int, bytes]:

@@ -9,7 +9,6 @@ from math import log, sqrt
 import numpy as np
 
 from vsa.backends import HostArray
-from vsa.elementwise import ElementwiseModel
 from vsa.kernels.phasors import unit_magnitude
 from vsa.memory.factoring.books import Book, reals, skewness, unit
 from vsa.memory.factoring.problem import EXACT, Problem
@@ -54,11 +53,11 @@ def _exact_fit_is_proof(problem: Problem, needed: float) -> bool:
 
 def _views(problem: Problem, z: HostArray, others: HostArray | None) -> list[HostArray]:
     """What the other factors leave of a product: for heavy noise, and for uneven magnitudes."""
-    model = problem.model
-    if not isinstance(model, ElementwiseModel) or others is None:
+    if problem.domain is None or others is None:
         return [problem.unbind(z, others)]
-    left = model.transform(z) * np.conj(_directions(model.transform(others)))
-    return [model.inverse_transform(x) for x in (left, _directions(left))]
+    into, back = problem.domain
+    left = into(z) * np.conj(_directions(into(others)))
+    return [back(left), back(_directions(left))]
 
 
 def _directions(spectra: HostArray) -> HostArray:

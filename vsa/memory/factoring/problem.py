@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from vsa.backends import HostArray
-from vsa.elementwise import ElementwiseModel
 from vsa.kernels.similarity import cosine
 from vsa.memory.factoring.books import Book, unit
 
@@ -36,17 +35,17 @@ class Problem:
         self.books = [next(first for first in books if first.equals(book)) for book in books]
         self.model, self.sizes = books[0].model, tuple(book.size for book in books)
         self.combinations = prod(self.sizes)
-        self.is_elementwise = isinstance(self.model, ElementwiseModel)
-        places: dict[Book, list[int]] = {}
+        self.domain = books[0].domain
+        #: The places of each different codebook, and of those that are given more than once.
+        self.places: dict[Book, list[int]] = {}
         for place, book in enumerate(self.books):
-            places.setdefault(book, []).append(place)
-        #: The places of each codebook that is given more than once.
-        self.repeats = [own for own in places.values() if len(own) > 1]
+            self.places.setdefault(book, []).append(place)
+        self.repeats = [own for own in self.places.values() if len(own) > 1]
 
     @property
     def magnitudes_vary(self) -> bool:
         """Whether magnitudes tell the factors, but for one at most, which the others give away."""
-        if not self.is_elementwise:
+        if self.domain is None:
             return False
         flat = sum(book.size > 1 and not book.magnitudes_vary for book in self.books)
         return flat <= 1 and any(book.magnitudes_vary for book in self.books)

@@ -8,6 +8,7 @@ import numpy as np
 
 from vsa.backends import HostArray
 from vsa.memory.factoring.books import reals, unit
+from vsa.memory.factoring.elimination import by_elimination
 from vsa.memory.factoring.magnitudes import by_magnitudes
 from vsa.memory.factoring.meeting import by_meeting, halves
 from vsa.memory.factoring.problem import EXACT, Problem
@@ -20,6 +21,8 @@ Method = Callable[[Search], None]
 MOST_COMBINATIONS = 10**18
 # Larger codebooks are not copied into logarithms or phases.
 _MOST_ELEMENTS = 1 << 28
+_MOST_UNKNOWNS = 1 << 13
+_QUICK_TO_MEET = 10**12
 _BLOCK_ELEMENTS = 1 << 21
 _MOST_REVISIONS = 8
 
@@ -30,16 +33,19 @@ def methods_for(problem: Problem, limit: int) -> list[Method]:
     if len(problem.books) == 1:
         return [partial(by_resonance, limit=1)]
     methods: list[Method] = []
-    elements = dim * sum(book.size for book in set(problem.books))
-    is_indexed = problem.is_elementwise and elements <= _MOST_ELEMENTS
+    items = sum(book.size for book in problem.places)
+    is_indexed = problem.domain is not None and items * dim <= _MOST_ELEMENTS
     if is_indexed and problem.magnitudes_vary:
         methods.append(partial(by_magnitudes, limit=limit))
+    is_system = items <= min(dim, _MOST_UNKNOWNS) and combinations > _QUICK_TO_MEET
+    if is_indexed and is_system and all(book.is_real for book in problem.books):
+        methods.append(by_elimination)
     if is_indexed and (split := halves(problem.sizes)):
         methods.append(partial(by_meeting, limit=limit, table=split[0], probes=split[1]))
     if not methods and combinations > MOST_COMBINATIONS:
         raise ValueError(
             f"these codebooks have 10^{log10(combinations):.0f} combinations, and the limit is "
-            f"10^{log10(MOST_COMBINATIONS):.0f} unless their magnitudes vary, as HLB's do"
+            f"10^{log10(MOST_COMBINATIONS):.0f} unless the items' magnitudes vary, as HLB's do"
         )
     # A resonator's rounds grow with the combinations of unrelated items, up to its reach of about
     # d². Beyond that it only serves correlated items, which yield at once.
