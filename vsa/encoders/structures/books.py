@@ -79,6 +79,7 @@ def search(book: BaseCodebook, z: Array, k: int, threshold: float | None) -> Mat
     return book.search(query, k, threshold=_level(book) if threshold is None else threshold)
 
 
+@np.errstate(all="ignore")
 def pairs_in(book: BaseCodebook, z: Array) -> HostArray:
     """About how many pairs each vector holds, if it was not rescaled."""
     model = book.space.model

@@ -18,11 +18,12 @@ from vsa.encoders.structures.books import (
     search,
     table_of,
 )
+from vsa.kernels.similarity import length, rescale
 from vsa.memory.base import BaseCodebook
 from vsa.memory.decoding.atoms import MOST_NODES
 from vsa.memory.decoding.items import energy, rows_of
 from vsa.memory.decoding.pairs import EXACT
-from vsa.memory.decoding.sets import Sum, decompose_graphs, decompose_sets
+from vsa.memory.decoding.sets import Sum, chance, decompose_graphs, decompose_sets
 from vsa.memory.index.table import LinearTable
 from vsa.memory.results import Matches
 from vsa.random.draws import Name
@@ -192,6 +193,7 @@ def _solved(book: BaseCodebook, z: Array) -> list[Sum]:
     return sums
 
 
+@np.errstate(all="ignore")  # A set that is too long for its squares is left to the next method.
 def _counted(book: BaseCodebook, z: Array, indices: HostArray, scores: HostArray) -> list[Any]:
     """Each set's `Sum`, if its cosines with the items found show that it is a plain sum of them."""
     if not isinstance(table := table_of(book), LinearTable):
@@ -210,28 +212,28 @@ def _counted(book: BaseCodebook, z: Array, indices: HostArray, scores: HostArray
     ]
 
 
+@np.errstate(invalid="ignore")
 def _fitted(book: BaseCodebook, z: Array, indices: HostArray) -> list[Sum | None]:
     """The least squares of each set on the items that a search found, unless it missed some."""
-    sets, vectors = to_numpy(z), to_numpy(items_at(book, indices))
-    sets = np.where(_are_finite(z)[:, None], sets, 0)
+    sets, vectors = to_numpy(rescale(z, 1.0)), to_numpy(items_at(book, indices))
     duals = vectors.conj() if is_complex(z) else vectors
     gram = (duals @ vectors.mT).real.astype(np.float64)
-    diagonal = np.einsum("...ii->...i", gram)
-    diagonal += 1e-9 * diagonal + (diagonal == 0)
+    energies = np.einsum("...ii->...i", gram)
+    energies += 1e-9 * energies + (energies == 0)  # Items may repeat, and −1 stands for zeros.
     amounts = np.linalg.solve(gram, (duals @ sets[..., None]).real)[..., 0]
     rest = sets - (amounts[:, None, :].astype(sets.dtype) @ vectors)[:, 0, :]
-    left, whole = energy(rest), energy(sets)
-    solved, statistics = left <= EXACT * whole, measured(book)
-    # What normalizing or rounding leaves is small, and is like no item.
-    slight = ~solved & (left < np.minimum(whole, statistics.energy) / 2)
-    if not statistics.alike and slight.any():
+    left, shares = energy(rest), amounts * abs(amounts) * energies
+    held = abs(shares) > np.maximum(left * chance(len(book)) / book.space.dim, 1e3 * EXACT)[:, None]
+    solved, lengths = left <= EXACT, to_numpy(length(z)).astype(np.float64)
+
+    # What normalizing or rounding leaves is less than one item, and is like no item.
+    slight = ~solved & (left < 0.5) & (left * lengths**2 < measured(book).energy / 2)
+    slight &= (held == (indices >= 0)).all(axis=-1)
+    if slight.any() and not measured(book).alike:
         missed = search(book, beside(rest[slight], z), 1, None).indices
         solved[slight] = to_numpy(missed)[:, 0] < 0
-    held = (
-        amounts**2 * diagonal > np.maximum(left * 32 / book.space.dim, 1e3 * EXACT * whole)[:, None]
-    )
-    solved &= (held == (indices >= 0)).all(axis=-1) | (left <= EXACT * whole)
-    solved &= ~(held & (amounts < 0)).any(axis=-1)
+    solved &= ~(held & (shares < 0)).any(axis=-1)
+    amounts *= lengths[:, None]
     return [
         Sum(*(x[row, held[row]] for x in (indices, amounts))) if solved[row] else None
         for row in range(len(sets))
@@ -250,7 +252,3 @@ def _similar(book: BaseCodebook, z: Array, threshold: float | None) -> Matches[A
 
 def _hits(found: Matches[Any]) -> list[list[Name]]:
     return [[label for label in row if label is not None] for row in found.labels]
-
-
-def _are_finite(z: Array) -> HostArray:
-    return np.isfinite(to_numpy(energy(z)))
