@@ -166,6 +166,14 @@ def test_a_few_keys_of_an_overloaded_bundle(given, rng):
     assert_honest(BOOK.decode(BOOK.encode(values, KEYS), KEYS[:given]), values[:, :given])
 
 
+@pytest.mark.parametrize("sparse", ["items", "keys"])
+def test_one_hot_vectors_are_not_read_for_sure(sparse):
+    eye = np.eye(100, 1024, dtype=np.float32)
+    book = vsa.Codebook(SPACE, vectors=eye) if sparse == "items" else BOOK
+    keys = eye[:3] if sparse == "keys" else KEYS[:3]
+    assert book.decode(book.encode([0, 1, 2], keys), keys).confidence.max() < 0.9
+
+
 def test_a_repeated_key(eager):
     space = eager.space("hlb", 1024)
     book, keys = vsa.Codebook(space, 100), space[["a", "a", "b"]]

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from vsa.arrays import moved
+from vsa.arrays import exact_scales, moved
 from vsa.backends import Array, HostArray, backend_of, to_numpy
+from vsa.backends.base import precision_of
 from vsa.memory.base import BaseCodebook
 from vsa.memory.decoding.items import Statistics, energy, statistics
 from vsa.memory.decoding.sets import chance
@@ -59,8 +60,12 @@ def as_rows(book: BaseCodebook, z: Array) -> tuple[Array, tuple[int, ...]]:
     table = table_of(book)
     book.space.model.require("reading a structure", "linear", "additive", "cosine")
     z = moved(book._vectors(z, table), table.stored)
+    backend = backend_of(z)
+    if precision_of(backend.dtype_name(z)) != precision_of(table.working) == "float32":
+        scales = exact_scales(z)  # The scale tells a plain sum's size, so it is kept if it fits.
+        z = z * backend.xp.where((scales < 1e-30) | (scales > 1e30), scales, 1.0)
     z = book._working(z, table, any_scale=False)
-    return backend_of(z).xp.reshape(z, (-1, book.space.dim)), tuple(z.shape[:-1])
+    return backend.xp.reshape(z, (-1, book.space.dim)), tuple(z.shape[:-1])
 
 
 def nested(answers: list[Any], batch: tuple[int, ...]) -> Any:
@@ -69,7 +74,7 @@ def nested(answers: list[Any], batch: tuple[int, ...]) -> Any:
 
 
 def measured(book: BaseCodebook) -> Statistics:
-    return statistics(table_of(book), partial(items_at, book))
+    return statistics(book.space.model, table_of(book), partial(items_at, book))
 
 
 def search(book: BaseCodebook, z: Array, k: int, threshold: float | None) -> Matches[Any]:

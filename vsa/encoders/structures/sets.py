@@ -187,7 +187,9 @@ def _solved(book: BaseCodebook, z: Array) -> list[Sum]:
         for row, fitted in zip(rows, _fitted(book, rows_of(z, rows), indices[rows]), strict=True):
             sums[row] = fitted
     if unsolved := [row for row, found in enumerate(sums) if found is None]:
-        joint = decompose_sets(table_of(book), rows_of(z, np.array(unsolved)))
+        joint = decompose_sets(
+            table_of(book), rows_of(z, np.array(unsolved)), model=book.space.model
+        )
         for row, solved in zip(unsolved, joint, strict=True):
             sums[row] = solved
     return sums

@@ -8,8 +8,8 @@ from vsa.arrays import beside, nonzero_or_one
 from vsa.backends import Array, HostArray, namespace, to_numpy
 from vsa.backends.base import precision_of
 from vsa.kernels.similarity import rescale
-from vsa.memory.decoding.items import Items, energy
-from vsa.memory.decoding.pairs import bindable, gain
+from vsa.memory.decoding.items import Items, energy, gain
+from vsa.memory.decoding.pairs import bindable
 from vsa.memory.decoding.pursuit import Fit, sines
 from vsa.memory.index.table import LinearTable
 from vsa.model import Model
@@ -52,11 +52,13 @@ class Atoms(ABC):
 class Members(Atoms):
     """A table's items."""
 
-    def __init__(self, table: LinearTable) -> None:
-        self.items = Items(table)
+    def __init__(self, model: Model, table: LinearTable) -> None:
+        self.items = Items(model, table)
         if self.items.alike and table.size >= _CENTRED_SIZE:
             evenly = beside(np.ones((1, table.size)), table.stored, precision_of(table.working))
-            self.items = Items(table, rescale(table.mix(evenly), 1.0)[0, :])
+            centred = Items(model, table, rescale(table.mix(evenly), 1.0)[0, :])
+            if namespace(evenly).all(centred.energies >= 1e-3 * self.items.energies):
+                self.items = centred
         self.scored, self.energies = np.arange(table.size), self.items.energies
 
     def at(self, numbers: HostArray) -> Array:
@@ -83,7 +85,7 @@ class Edges(Atoms):
     """
 
     def __init__(self, model: Model, table: LinearTable, sources: HostArray) -> None:
-        self._model, self._nodes, self._sources = model, Items(table), sources
+        self._model, self._nodes, self._sources = model, Items(model, table), sources
         self._keys = self._keys_of(sources)
         self.items = bindable(model, table, self._keys)
         self.scored = (sources[:, None] * table.size + np.arange(table.size)).ravel()

@@ -12,12 +12,15 @@ from vsa.backends import Array, HostArray, backend_of, namespace, to_numpy
 from vsa.kernels.matrices import matmul
 from vsa.kernels.similarity import rescale
 from vsa.memory.index.table import LinearTable, Table
+from vsa.model import Model
 from vsa.runtime.rows import gathered
 
 # The statistics of a table are measured on so many of its items.
 _SAMPLE = 128
 # Unrelated vectors never have a cosine of so many standard deviations.
 _NEVER = 6
+#: Random vectors of any model reach more than one in so many numbers.
+SPARSE = 8
 
 
 def freedom(x: Array) -> int:
@@ -44,6 +47,23 @@ def cosines(vectors: Array) -> Array:
     return real_part(matmul(units, conjugate(units).mT))
 
 
+def gain(model: Model) -> float:
+    """What binding with a key of length 1 multiplies a vector's energy by."""
+    return model.pair_energy / model.energy**2
+
+
+def support(model: Model, vectors: Array) -> HostArray:
+    """About how many numbers of a bundle each vector reaches: (..., d) to (...)."""
+    units = rescale(vectors, 1.0)
+    peaked = to_numpy(energy(model.adjoint(units, units))) / gain(model)
+    return np.asarray(freedom(vectors) / np.maximum(peaked, 1))
+
+
+def are_sparse(model: Model, vectors: Array) -> bool:
+    """Whether the noise that some vector meets is far from an average of the bundle's."""
+    return bool(support(model, vectors).min() < freedom(vectors) / SPARSE)
+
+
 def are_alike(vectors: Array) -> bool:
     """Whether any group of vectors, (..., n, d), is more alike than unrelated ones are."""
     n = vectors.shape[-2]
@@ -60,8 +80,8 @@ class Items:
     Such a part says little about which item is meant, and would make all of them rise together.
     """
 
-    def __init__(self, table: LinearTable, common: Array | None = None) -> None:
-        self.table, self.size, self._common = table, table.size, common
+    def __init__(self, model: Model, table: LinearTable, common: Array | None = None) -> None:
+        self.model, self.table, self.size, self._common = model, table, table.size, common
         self.energies = table.lengths**2
         if common is not None:
             rest = self.energies - table.dots(common[None, :])[0, :] ** 2
@@ -70,9 +90,9 @@ class Items:
 
     @cached_property
     def alike(self) -> bool:
-        """Whether the items are correlated, as far as a sample shows."""
+        """Whether the items are correlated or sparse, as far as a sample shows."""
         if self._common is None:
-            return statistics(self.table, self.at).alike
+            return statistics(self.model, self.table, self.at).alike
         return are_alike(self.at(_sampled(self.size)))
 
     def centred(self, x: Array) -> Array:
@@ -100,7 +120,7 @@ class Items:
 class Statistics(NamedTuple):
     """What a sample of the items shows. It can miss close pairs, so it only chooses a method."""
 
-    #: Whether the items are correlated.
+    #: Whether the items are correlated, or so sparse that pairs of them are.
     alike: bool
     #: The mean squared length, and for alike items, the least as a share of that.
     energy: float
@@ -112,12 +132,13 @@ class Statistics(NamedTuple):
 _known: WeakKeyDictionary[Table, Statistics] = WeakKeyDictionary()
 
 
-def statistics(table: Table, items_at: Callable[[HostArray], Array]) -> Statistics:
+def statistics(model: Model, table: Table, items_at: Callable[[HostArray], Array]) -> Statistics:
     if not table.size:
         return Statistics(False, 0.0, 1.0, None)
     if table not in _known:
         sample = items_at(_sampled(table.size))
-        dim, alike, energies = sample.shape[-1], are_alike(sample), to_numpy(energy(sample))
+        dim, energies = sample.shape[-1], to_numpy(energy(sample))
+        alike = are_alike(sample) or are_sparse(model, sample)
         level = beside(np.full(dim, dim**-0.5), sample, table.working)
         lean = to_numpy(dot(rescale(sample, 1.0), level)).mean()
         leans = _NEVER**2 / (dim * min(table.size, 8)) < lean**2 < 0.99

@@ -8,7 +8,7 @@ import numpy as np
 
 from vsa.arrays import beside, clip, nonzero_or_one
 from vsa.backends import Array, HostArray, backend_of, namespace
-from vsa.memory.decoding.items import Items, dot, energy, freedom, rows_of, statistics
+from vsa.memory.decoding.items import Items, dot, energy, freedom, gain, rows_of, statistics
 from vsa.memory.index.table import LinearTable
 from vsa.model import Model
 
@@ -85,17 +85,12 @@ class Pairs:
 
 def bindable(model: Model, table: LinearTable, keys: Array) -> Items:
     """The items, less an offset that binding with these keys keeps: it is alike in every pair."""
-    items = Items(table)
-    if (offset := statistics(table, items.at).offset) is None:
+    items = Items(model, table)
+    if (offset := statistics(model, table, items.at).offset) is None:
         return items
     bound = model.bind(offset, keys)
     kept = namespace(bound).all(dot(bound, offset) ** 2 >= (1 - 1e-5) * energy(bound))
-    return Items(table, offset) if kept else items
-
-
-def gain(model: Model) -> float:
-    """What binding with a key of length 1 multiplies a vector's energy by."""
-    return model.pair_energy / model.energy**2
+    return Items(model, table, offset) if kept else items
 
 
 def white_noise(residual: Array) -> Array:

@@ -15,13 +15,12 @@ from vsa.arrays import clip, nonzero_or_one
 from vsa.backends import Array, HostArray, namespace, to_numpy
 from vsa.kernels.matrices import matmul
 from vsa.kernels.similarity import rescale
-from vsa.memory.decoding.items import energy, freedom, rows_of
+from vsa.memory.decoding.items import energy, freedom, gain, rows_of
 from vsa.memory.decoding.pairs import (
     EXACT,
     Pairs,
     Reading,
     above_rounding,
-    gain,
     noise_along,
     white_noise,
 )

@@ -10,7 +10,7 @@ import numpy as np
 
 from vsa.backends import Array, HostArray, namespace, to_numpy
 from vsa.kernels.similarity import length, rescale
-from vsa.memory.decoding.items import cosines, dot, energy, rows_of
+from vsa.memory.decoding.items import SPARSE, cosines, dot, energy, freedom, rows_of, support
 from vsa.memory.decoding.pairs import Pairs, Reading, above_rounding, noise_along
 
 # Each pair is swapped with so many others, by whether the keys are alike.
@@ -30,7 +30,9 @@ def rival_odds(pairs: Pairs, reading: Reading) -> HostArray:
         gain = to_numpy((dot(residual, change) - energy(change) / 2) / noise)
         return np.exp(np.clip(gain, -25, 25))  # type: ignore[no-any-return]
 
-    total = np.zeros(pairs.shape)
+    # A sparse value may fit another key by chance, and a sparse key another value.
+    total = (pairs.shape[1] - 1) * _by_chance(pairs, values)
+    total = total + (pairs.items.size - 1) * _by_chance(pairs, pairs.keys)
     for differs, swap, move in _swaps(pairs, reading, values):
         # A move alone stands for the longer cycles that begin with it.
         total += differs * np.maximum(odds(swap), odds(move))
@@ -39,6 +41,12 @@ def rival_odds(pairs: Pairs, reading: Reading) -> HostArray:
             # What the two changes would do apart is in the confidence already.
             total += np.maximum(odds(own + other) - odds(own) * odds(other), 0)
     return total
+
+
+def _by_chance(pairs: Pairs, vectors: Array) -> HostArray:
+    """The probability that another vector has the right signs wherever a sparse one reaches."""
+    reach = support(pairs.model, vectors)
+    return np.where(reach < freedom(vectors) / SPARSE, 0.5**reach, 0)
 
 
 def _crowding(pairs: Pairs) -> HostArray:

@@ -11,6 +11,7 @@ from vsa.backends import Array, HostArray, to_numpy
 from vsa.kernels.similarity import length, rescale
 from vsa.memory.decoding.atoms import Atoms, Edges, Members
 from vsa.memory.decoding.items import dot, freedom
+from vsa.memory.decoding.pairs import EXACT
 from vsa.memory.decoding.pursuit import MOST_ATOMS, Fit, Pursuit, description
 from vsa.memory.decoding.sparse import likely_atoms
 from vsa.memory.index.table import LinearTable, Table
@@ -34,9 +35,9 @@ class Sum(NamedTuple):
 
 
 @primitive("(s,_),(m,n)->()", in_numpy=True)
-def decompose_sets(table: Table, z: Array) -> list[Sum]:
+def decompose_sets(table: Table, z: Array, *, model: Model) -> list[Sum]:
     """The items of which each vector is a sum."""
-    return _decompose_each(table, z, Members)
+    return _decompose_each(table, z, partial(Members, model))
 
 
 @primitive("(s,_),(m,n)->()", in_numpy=True)
@@ -82,5 +83,9 @@ def _significant(atoms: Atoms, pursuit: Pursuit, fit: Fit) -> Fit:
     if not atoms.items.alike:
         return pursuit.prune(chance(size))
     # The noise may favour the directions that the atoms do.
-    spread = np.mean(atoms.nearness(fit.residual) ** 2) * freedom(fit.residual) / fit.unexplained
+    spread = (
+        np.mean(atoms.nearness(fit.residual) ** 2)
+        * freedom(fit.residual)
+        / max(fit.unexplained, EXACT)
+    )
     return pursuit.prune(chance(size) * max(float(spread), 1))

@@ -9,7 +9,7 @@ from vsa.backends import Array, HostArray, namespace, to_numpy
 from vsa.backends.base import precision_of
 from vsa.kernels.similarity import length, rescale
 from vsa.memory.decoding.correlated import least_squares
-from vsa.memory.decoding.items import are_alike, energy
+from vsa.memory.decoding.items import are_alike, are_sparse, energy
 from vsa.memory.decoding.pairs import EXACT, Pairs, Reading, bindable
 from vsa.memory.decoding.passing import pass_messages
 from vsa.memory.decoding.rivals import rival_odds
@@ -79,7 +79,8 @@ def _posed(model: Model, table: LinearTable, bundles: Array, keys: Array) -> Pai
     keys = keys / nonzero_or_one(namespace(keys).max(length(keys), axis=-1))[:, None, None]
     items = bindable(model, table, keys)
     bundles = rescale(items.centred(rescale(bundles, 1.0)), 1.0)
-    return Pairs(model, items, bundles, keys, are_alike(items.centred(keys)))
+    alike = are_alike(items.centred(keys)) or are_sparse(model, keys)
+    return Pairs(model, items, bundles, keys, alike)
 
 
 def _read_jointly(pairs: Pairs, limit: int) -> Reading:
