@@ -40,7 +40,7 @@ def rival_odds(pairs: Pairs, reading: Reading) -> HostArray:
         for own, other in _cancelling(pairs, reading, values):
             # What the two changes would do apart is in the confidence already.
             total += np.maximum(odds(own + other) - odds(own) * odds(other), 0)
-    return total
+    return np.asarray(total)
 
 
 def _by_chance(pairs: Pairs, vectors: Array) -> HostArray:
