@@ -533,7 +533,8 @@ class Space:
         backend, a, b = self.operands.two(x, y)
         dtype = self._result_dtype(backend, True, a, b)
         measure = self.model.similarity if self.model.lacks else cosine
-        if a.dtype == b.dtype == backend.dtypes[working := working_dtype(dtype)]:
+        working = working_dtype(dtype)
+        if a.dtype == b.dtype == backend.dtypes[working]:
             scores = backend.map_batches(measure, a, b)
         else:
             scores = backend.map_batches(partial(scores_in, working, measure), a, b)

@@ -119,6 +119,7 @@ def test_similarity(backend, rng):
     close(space.similarity(backend.array(x[:, None]), backend.array(y)), cosine(x[:, None], y))
     close(space.similarity(backend.array(y), backend.array(x[:, None])), cosine(x[:, None], y))
     close(space.similarity(backend.array(0 * x), backend.array(y)), np.zeros(4), 0)
+    close(space.similarity(backend.array(x > 0, "int8"), backend.array(y)), cosine(x > 0, y))
     rho = backend.array([1, 4, 9, 16])
     close(space.similarity(backend.array(x), backend.array(x), rho), [1, 2, 3, 4])
 
