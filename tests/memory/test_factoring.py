@@ -91,28 +91,39 @@ def test_a_quarter_of_the_signs_flipped(rng):
     assert_solved(np.where(rng.random(z.shape) < 0.25, -z, z), books, picks)
 
 
-def test_a_faint_product_is_left_to_the_resonator(rng):
-    books = codebooks(vsa.Space("map-b", 8192, seed=0), 20, 20, 20)
-    picks, z = products(books, rng, 5)
+@pytest.mark.parametrize("size", [20, 50])
+def test_faint_products(size, rng):
+    books = codebooks(vsa.Space("map-b", 8192, seed=0), size, size, size)
+    picks, z = products(books, rng, 3)
     assert_solved(np.where(rng.random(z.shape) < 0.42, -z, z), books, picks)
+
+
+@pytest.mark.parametrize(("name", "dim", "similarity"), [("map-b", 32, 1), ("hrr", 128, 0.9)])
+def test_short_vectors(name, dim, similarity, rng):
+    books = codebooks(vsa.Space(name, dim, seed=0), 5, 5, 5)
+    picks, z = products(books, rng, 20)
+    assert_solved(noisy(z, rng, similarity), books, picks)
 
 
 def test_a_model_that_only_binds(rng):
     class Opaque(vsa.Model):
-        laws = frozenset({"commutative", "associative"})
+        """Complex, so that no domain is found for it."""
+
+        laws, dtypes = frozenset({"commutative", "associative"}), ("complex64", "complex128")
 
         def sample(self, draws):
-            return draws.normal(self.dim)
+            return np.exp(1j * np.pi * draws.uniform(self.dim))
 
         def bind(self, x, key):
-            return vsa.kernels.circular_convolve(x, key)
+            return x * key
 
         def adjoint(self, z, key):
-            return vsa.kernels.circular_correlate(z, key)
+            return z * np.conj(key)
 
-    books = codebooks(vsa.Space(Opaque, 2048, seed=0), 15, 15, 15)
-    picks, z = products(books, rng, 10)
-    assert_solved(z, books, picks)
+    for sizes in ([8] * 3, [15] * 4):
+        books = codebooks(vsa.Space(Opaque, 4096, seed=0), *sizes)
+        picks, z = products(books, rng, 3)
+        assert_solved(z, books, picks)
 
 
 @pytest.mark.parametrize("name", ["hlb", "map-b", "fhrr", "hrr"])

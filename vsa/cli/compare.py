@@ -24,6 +24,7 @@ Panels = dict[str, list[Curve]]
 class Study(StrEnum):
     retrieval = "retrieval"
     capacity = "capacity"
+    factoring = "factoring"
     noise = "noise"
     similarity = "similarity"
     stability = "stability"
@@ -38,6 +39,7 @@ class _Plan(NamedTuple):
 _PLANS = {
     Study.retrieval: _Plan(studies.retrieval, (144, 256, 400, 576, 784, 1024, 1296)),
     Study.capacity: _Plan(studies.capacity, (1024,)),
+    Study.factoring: _Plan(studies.factoring, (1024,), "factors of 100 items"),
     Study.noise: _Plan(studies.noise, (1024,)),
     Study.similarity: _Plan(studies.similarity, (1024,)),
     Study.stability: _Plan(studies.stability, (2025,), "bindings"),
@@ -68,7 +70,7 @@ def compare(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare the installed models on the HLB paper's studies, and on joint decoding."""
+    """Compare the installed models on the HLB paper's studies, joint decoding and factoring."""
     settings = Settings(get_backend(backend).name, device, dtype, seed, trials)
     models = _working(list(dict.fromkeys(model or available_models())), settings, bool(model))
     if plot:
@@ -81,6 +83,10 @@ def compare(
         for kind, size, name in bar.track(jobs, description="comparing"):
             for curve in _PLANS[kind].run(name, size, settings):
                 results[kind].setdefault(f"{curve.measure}, d = {size}", []).append(curve)
+    if empty := [kind for kind, panels in results.items() if not panels]:
+        if len(empty) == len(results):
+            raise ValueError(f"the {empty[0]} study needs laws that none of these models obeys")
+        results = {kind: panels for kind, panels in results.items() if panels}
     if as_json:
         curves = {
             k: [asdict(c) for p in panels.values() for c in p] for k, panels in results.items()
@@ -128,7 +134,7 @@ def _print_retrieval(panels: Panels, settings: Settings) -> None:
 
 
 def _print_curves(kind: Study, panels: Panels) -> None:
-    percent = kind is Study.capacity
+    percent = kind in (Study.capacity, Study.factoring)
     for title, curves in panels.items():
         # Loads follow each model's own dimension, so the models' counts can differ.
         pairs = sorted({n for c in curves for n in c.pairs if percent or n in (1, 2) or n % 5 == 0})

@@ -1,6 +1,5 @@
 """What bundling and long chains of bindings do to a vector."""
 
-from dataclasses import replace
 from math import sqrt
 
 import numpy as np
@@ -12,12 +11,6 @@ from vsa.studies.curves import Curve, Settings, summarize
 from vsa.studies.recall import MOST_PAIRS, growing_bundles
 
 _PAIRS = range(1, MOST_PAIRS + 1)
-
-
-def _floating(model: str, dim: int, settings: Settings) -> Space:
-    """These studies scale vectors, and long chains would overflow a half type."""
-    wide = settings.dtype if settings.dtype in ("float64", "complex128") else None
-    return replace(settings, dtype=wide).space(model, dim)
 
 
 def _lengths(x: Array) -> HostArray:
@@ -35,7 +28,7 @@ def noise(model: str, dim: int, settings: Settings) -> list[Curve]:
     For a model that divides in a transformed domain, it is also measured without the projection
     that puts its vectors there.
     """
-    space = _floating(model, dim, settings)
+    space = settings.floating().space(model, dim)
     values, keys = (_draw(space, settings.trials or 50) for _ in range(2))
     variants = {"noise": (values, keys)}
     own = space.model
@@ -51,7 +44,7 @@ def noise(model: str, dim: int, settings: Settings) -> list[Curve]:
 
 def similarity(model: str, dim: int, settings: Settings) -> list[Curve]:
     """√ρ times the cosine of what is unbound with its value, and with another; and ρ's estimate."""
-    space, trials = _floating(model, dim, settings), settings.trials or 50
+    space, trials = settings.floating().space(model, dim), settings.trials or 50
     values, keys, stranger = _draw(space, trials), _draw(space, trials), space.random(trials)
     present, absent, estimates = [], [], []
     if not space.model.obeys("additive", "cosine", "zero-mean"):  # Then √ρ is not the factor.
@@ -67,7 +60,7 @@ def similarity(model: str, dim: int, settings: Settings) -> list[Curve]:
 
 def stability(model: str, dim: int, settings: Settings) -> list[Curve]:
     """Bind a chain of fresh keys, or one key repeatedly: its growth, and what unbinds from it."""
-    space, trials = _floating(model, dim, settings), settings.trials or 100
+    space, trials = settings.floating().space(model, dim), settings.trials or 100
     first, fresh, curves = space.random(trials), _draw(space, trials), []
     for kind, step in (("fresh", 1), ("repeated", 0)):
         keys = [fresh[i * step, ...] for i in range(MOST_PAIRS)]

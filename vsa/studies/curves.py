@@ -1,7 +1,7 @@
 """What studies take and give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
 
 import numpy as np
@@ -20,6 +20,10 @@ class Settings:
     dtype: str | None = None
     seed: int = 0
     trials: int | None = None
+
+    def floating(self) -> "Settings":
+        """For studies that scale vectors, or whose long chains would overflow a half type."""
+        return replace(self, dtype=self.dtype if self.dtype in ("float64", "complex128") else None)
 
     def space(self, model: str, dim: int) -> Space:
         """The model's space of the nearest dimension that it takes."""

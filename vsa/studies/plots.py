@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from vsa.arrays import ceil_div
 from vsa.figures import check_target, save_figure
 from vsa.studies.curves import Curve
 
@@ -17,7 +18,7 @@ def plot(panels: Mapping[str, Sequence[Curve]], xlabel: str, path: str | os.Path
     from matplotlib.figure import Figure
 
     columns = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 4
-    rows = -(-len(panels) // columns)
+    rows = ceil_div(len(panels), columns)
     figure = Figure(figsize=(3.6 * columns + 1.6, 3.0 * rows), layout="constrained")
     models = list(dict.fromkeys(curve.model for curves in panels.values() for curve in curves))
     lines = {}

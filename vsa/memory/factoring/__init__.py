@@ -12,9 +12,11 @@ from vsa.backends import ArrayT, Vectors, backend_of, to_numpy
 from vsa.memory.base import BaseCodebook
 from vsa.memory.factoring.books import book_of
 from vsa.memory.factoring.problem import Problem
-from vsa.memory.factoring.solving import methods_for, solve
+from vsa.memory.factoring.solving import TooManyCombinationsError, methods_for, solve
 from vsa.memory.labels import Labels
 from vsa.operands import whole_number
+
+__all__ = ["Factors", "TooManyCombinationsError", "factorize"]
 
 MOST_CODEBOOKS = MOST_PRODUCTS = 256
 

@@ -52,9 +52,12 @@ class Book:
         return np.asarray(self.table.mix(self.inverse_lengths[None, :])[0])
 
     @cached_property
-    def skewness(self) -> float:
-        """That of the items' elements. It is large for sparse codes, which match in lumps."""
-        return float(np.mean(skewness(self._sample)))
+    def sparsity(self) -> float:
+        """The elements' skewness if they have two values and one is rare, and otherwise 0."""
+        x = reals(self._sample)
+        x = unit(x - x.mean(axis=-1, keepdims=True)) * x.shape[-1] ** 0.5
+        skewness, kurtosis = abs(float(np.mean(x * x * x))), float(np.mean(x * x * x * x))
+        return skewness if skewness > 1 and kurtosis < 1.1 * (skewness**2 + 1) else 0
 
     @cached_property
     def cancels(self) -> bool:
@@ -131,12 +134,6 @@ def unit(x: HostArray) -> HostArray:
 def reals(x: HostArray) -> HostArray:
     """Complex vectors as real ones of twice the length, which have the same cosines."""
     return np.asarray(HOST.real_parts(x)) if np.iscomplexobj(x) else x
-
-
-def skewness(x: HostArray) -> HostArray:
-    x = reals(x)
-    x = unit(x - x.mean(axis=-1, keepdims=True))
-    return np.asarray(np.vecdot(x * x, x) * x.shape[-1] ** 0.5)
 
 
 def logarithms(spectra: HostArray, floor: float) -> HostArray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from vsa.backends import HostArray
 from vsa.kernels.phasors import unit_magnitude
-from vsa.memory.factoring.books import Book, reals, skewness, unit
+from vsa.memory.factoring.books import Book, reals, unit
 from vsa.memory.factoring.problem import EXACT, Problem
 
 # The logarithm of the odds that an answer needs, against chance and against any rival.
@@ -28,8 +28,12 @@ def explains(problem: Problem, z: HostArray, picks: HostArray, misfit: HostArray
     for book, item, others in zip(
         problem.books, factors, problem.each_without(factors), strict=True
     ):
-        views = _views(problem, z, others)
-        good &= np.max([_surprise(book, view, item) for view in views], axis=0) > needed
+        doubtful = np.flatnonzero(good)
+        for view in _views(problem, z, others):
+            doubtful = doubtful[~_stands_out(book, view[doubtful], item[doubtful], needed)]
+            if not doubtful.size:
+                break
+        good[doubtful] = False
         if not good.any():
             break
     passed[rows] = good
@@ -47,7 +51,7 @@ def _exact_fit_is_proof(problem: Problem, needed: float) -> bool:
     """It is not if there are about as many combinations as vectors of their kind."""
     if problem.magnitudes_vary:
         return True
-    root, lumps = sqrt(problem.model.dim), max(book.skewness**2 for book in problem.books)
+    root, lumps = sqrt(problem.model.dim), max(book.sparsity**2 for book in problem.books)
     return bool(_tail(np.array(root / 2), np.array(lumps / root)) > needed)
 
 
@@ -64,15 +68,36 @@ def _directions(spectra: HostArray) -> HostArray:
     return np.asarray(unit_magnitude(spectra)) if np.iscomplexobj(spectra) else np.sign(spectra)
 
 
-def _surprise(book: Book, view: HostArray, item: HostArray) -> HostArray:
-    """−log of the chance that an unrelated item, like the book's, matches the view so well."""
-    view, common = unit(view), unit(book.total - item) * (book.size > 1)
-    view, own = _without(view, common), _without(item, common)
-    # A sum in units of its own terms has light tails, however uneven the terms are.
+def _stands_out(book: Book, view: HostArray, item: HostArray, needed: float) -> HostArray:
+    """Whether a stranger, like the book's items, matches so well with a chance below exp(−needed)."""
+    common = unit(book.total - item) * (book.size > 1)
+    view, own = unit(_without(unit(view), common)), unit(_without(item, common))
     terms = reals(view) * reals(own)
-    score = np.sum(unit(terms), axis=-1, dtype=np.float64)
-    score /= np.sqrt(_excess(book, _without(view, unit(own))))
-    return _tail(score, skewness(view) * book.skewness / sqrt(terms.shape[-1]))
+    surprise = _against_random_signs(unit(terms), needed)
+    if book.sparsity:
+        score = np.sum(terms, axis=-1) * sqrt(terms.shape[-1])
+        skew = book.sparsity * np.sum(np.abs(reals(view)) ** 3, axis=-1)
+        surprise = np.maximum(surprise, _tail(score, skew))
+    if (passed := surprise > needed).any():
+        excess = _excess(book, _without(view[passed], own[passed]))
+        passed[passed] = surprise[passed] > needed * excess
+    return np.asarray(passed)
+
+
+def _against_random_signs(terms: HostArray, needed: float) -> HostArray:
+    """−log of the chance of such a sum, were the terms' signs random. They have unit length.
+
+    These bounds hold however uneven the terms are. Hoeffding's is quick, and Chernoff's is tighter
+    where few terms are negative.
+    """
+    score = np.maximum(np.sum(terms, axis=-1, dtype=np.float64), 0)
+    surprise = score**2 / 2
+    if (close := (surprise > needed / 4) & (surprise < 2 * needed)).any():
+        for slope in (1.25, 2, 4, 16):
+            x = slope * score[close, None] * terms[close]
+            bound = np.sum(log(2) - np.logaddexp(0, -2 * x), axis=-1)
+            surprise[close] = np.maximum(surprise[close], bound)
+    return np.asarray(surprise)
 
 
 def _excess(book: Book, rest: HostArray) -> HostArray:
@@ -84,7 +109,7 @@ def _excess(book: Book, rest: HostArray) -> HostArray:
 
 
 def _tail(score: HostArray, skew: HostArray) -> HostArray:
-    """Bennett's exponent for so many deviations. Without skew it is the normal one, score² / 2."""
+    """Bennett's exponent for so many deviations of a sum of rare matches. It is score² / 2 at most."""
     skew = np.maximum(skew, 1e-4, dtype=np.float64)
     x = np.maximum(score, 0) * skew
     return np.asarray(((1 + x) * np.log1p(x) - x) / skew**2)

@@ -25,7 +25,7 @@ def by_resonance(search: Search, limit: int) -> None:
             weights = scores * np.abs(scores) * book.inverse_lengths
             mixtures[place][rows] = estimates[place] = unit(book.table.mix(weights))
         # Correlated items never come to rest, and climbing finishes the work for them.
-        ready = np.all(picks[rows] == previous, axis=-1) | (turn % 8 == 7 or turn == limit - 1)
+        ready = np.all(picks[rows] == previous, axis=-1) | (turn % 4 == 3 or turn == limit - 1)
         if (rows := rows[ready & np.any(picks[rows] != offered[rows], axis=-1)]).size:
             offered[rows] = picks[rows]
             search.offer(rows, picks[rows, None])

@@ -9,6 +9,8 @@ from vsa.kernels.similarity import cosine
 from vsa.memory.factoring.evidence import beats, explains
 from vsa.memory.factoring.problem import EXACT, Problem, misfit
 
+#: How many combinations are worth an exact check in one round.
+CANDIDATES = 8
 # Among correlated items, a good answer may not be the best. It must last this many more rounds.
 _PATIENCE = 8
 

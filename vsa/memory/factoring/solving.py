@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import ceil, log10, prod
+from math import log10, prod
 
 import numpy as np
 
+from vsa.arrays import ceil_div
 from vsa.backends import HostArray
 from vsa.memory.factoring.books import reals, unit
 from vsa.memory.factoring.elimination import by_elimination
+from vsa.memory.factoring.exhaustion import by_exhaustion, exhaustion_cost
 from vsa.memory.factoring.magnitudes import by_magnitudes
 from vsa.memory.factoring.meeting import by_meeting, halves
 from vsa.memory.factoring.problem import EXACT, Problem
@@ -22,16 +24,21 @@ MOST_COMBINATIONS = 10**18
 # Larger codebooks are not copied into logarithms or phases.
 _MOST_ELEMENTS = 1 << 28
 _MOST_UNKNOWNS = 1 << 13
+_QUICK_TO_EXHAUST = 1 << 24
 _QUICK_TO_MEET = 10**12
 _BLOCK_ELEMENTS = 1 << 21
 _MOST_REVISIONS = 8
+
+
+class TooManyCombinationsError(ValueError):
+    """No method of factoring has a chance with these codebooks."""
 
 
 def methods_for(problem: Problem, limit: int) -> list[Method]:
     """The methods that can serve, cheapest first."""
     dim, combinations = problem.model.dim, problem.combinations
     if len(problem.books) == 1:
-        return [partial(by_resonance, limit=1)]
+        return [by_exhaustion]
     methods: list[Method] = []
     items = sum(book.size for book in problem.places)
     is_indexed = problem.domain is not None and items * dim <= _MOST_ELEMENTS
@@ -40,18 +47,21 @@ def methods_for(problem: Problem, limit: int) -> list[Method]:
     is_system = items <= min(dim, _MOST_UNKNOWNS) and combinations > _QUICK_TO_MEET
     if is_indexed and is_system and all(book.is_real for book in problem.books):
         methods.append(by_elimination)
+    is_small = exhaustion_cost(problem) <= _QUICK_TO_EXHAUST
     if is_indexed and (split := halves(problem.sizes)):
-        methods.append(partial(by_meeting, limit=limit, table=split[0], probes=split[1]))
+        rounds = min(limit, 6) if is_small else limit
+        methods.append(partial(by_meeting, limit=rounds, table=split[0], probes=split[1]))
+    if is_small:
+        return [*methods, by_exhaustion]
     if not methods and combinations > MOST_COMBINATIONS:
-        raise ValueError(
+        raise TooManyCombinationsError(
             f"these codebooks have 10^{log10(combinations):.0f} combinations, and the limit is "
             f"10^{log10(MOST_COMBINATIONS):.0f} unless the items' magnitudes vary, as HLB's do"
         )
-    # A resonator's rounds grow with the combinations of unrelated items, up to its reach of about
-    # d². Beyond that it only serves correlated items, which yield at once.
-    load = min(combinations, MOST_COMBINATIONS) / dim**2
-    share = 1 if not methods else 0.04 if load > 16 else min(0.2 + 40 * load, 1)
-    return [*methods, partial(by_resonance, limit=ceil(share * limit))]
+    # A resonator reaches about d² combinations of unrelated items. Beyond that it only serves
+    # correlated items, which yield at once.
+    is_in_reach = combinations <= 16 * dim**2 or not methods
+    return [*methods, partial(by_resonance, limit=limit if is_in_reach else ceil_div(limit, 25))]
 
 
 def solve(

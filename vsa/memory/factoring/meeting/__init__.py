@@ -13,7 +13,7 @@ import numpy as np
 from vsa.arrays import ceil_div
 from vsa.backends import Array, HostArray, namespace
 from vsa.memory.factoring.books import phases
-from vsa.memory.factoring.search import Search
+from vsa.memory.factoring.search import CANDIDATES, Search
 from vsa.runtime.primitive import primitive
 
 #: The most combinations in the table, and the most that look themselves up.
@@ -27,7 +27,6 @@ PROBE_SHIFT, DISTANCE_SHIFT = 24, 54
 NO_HIT = (COMPARED + 1) << DISTANCE_SHIFT
 
 _MOST_RUNS = 32
-_CANDIDATES = 8
 # The combinations that may be tried for each of `max_iterations`.
 _WORK = 1 << 19
 
@@ -77,7 +76,7 @@ def by_meeting(search: Search, limit: int, table: list[int], probes: list[int]) 
             np.negative(own, out=own)
         lists[len(table)] += (targets[rows[:, None], columns] + turned)[:, None]
         hits = meet(*lists, split=len(table), bits=bits)
-        hits = np.sort(hits, axis=-1)[:, :_CANDIDATES] % (1 << DISTANCE_SHIFT)
+        hits = np.sort(hits, axis=-1)[:, :CANDIDATES] % (1 << DISTANCE_SHIFT)
         probe, entry = np.divmod(hits, 1 << PROBE_SHIFT)
         digits = np.unravel_index(entry, shapes[0]) + np.unravel_index(probe, shapes[1])
         picks = np.stack([order[own] for order, own in zip(orders, digits, strict=True)], axis=-1)
