@@ -1,4 +1,4 @@
-"""Search, joint decoding and factoring: their time, memory and accuracy."""
+"""Search and joint decoding: their time, memory and accuracy."""
 
 from functools import partial
 from statistics import fmean
@@ -91,24 +91,6 @@ class Decode(Prepared):
         return finished(lambda: book.decode(bundle, keys).indices)
 
     def time_decode(self, *params: object) -> None:
-        self.work()
-
-
-class Factorize(Prepared):
-    """100 products of 3 factors, each one of 50 items, at d = 2,048."""
-
-    params = (MODELS, BACKENDS)
-    param_names = ("model", "library")
-
-    def prepare(self, model: str, library: str) -> Work:
-        only_in_full((model, library) != ("hlb", "numpy"))
-        space, rng = space_on(library, model, 2048), np.random.default_rng(0)
-        skip_if("commutative" not in space.model.laws, "it does not commute")
-        books = [vsa.Codebook(space, count(50)) for _ in range(3)]
-        product = space.bind_all([book[rng.integers(len(book), size=count(100))] for book in books])
-        return finished(lambda: vsa.factorize(product, books).indices)
-
-    def time_factorize(self, *params: object) -> None:
         self.work()
 
 

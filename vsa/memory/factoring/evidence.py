@@ -28,12 +28,7 @@ def explains(problem: Problem, z: HostArray, picks: HostArray, misfit: HostArray
     for book, item, others in zip(
         problem.books, factors, problem.each_without(factors), strict=True
     ):
-        doubtful = np.flatnonzero(good)
-        for view in _views(problem, z, others):
-            doubtful = doubtful[~_stands_out(book, view[doubtful], item[doubtful], needed)]
-            if not doubtful.size:
-                break
-        good[doubtful] = False
+        good &= _stands_out(book, _views(problem, z, others), item, needed)
         if not good.any():
             break
     passed[rows] = good
@@ -52,7 +47,8 @@ def _exact_fit_is_proof(problem: Problem, needed: float) -> bool:
     if problem.magnitudes_vary:
         return True
     root, lumps = sqrt(problem.model.dim), max(book.sparsity**2 for book in problem.books)
-    return bool(_tail(np.array(root / 2), np.array(lumps / root)) > needed)
+    variety = _tail(np.array(root), np.array(lumps / root)) if lumps else problem.model.dim * log(2)
+    return bool(variety > needed)
 
 
 def _views(problem: Problem, z: HostArray, others: HostArray | None) -> list[HostArray]:
@@ -68,20 +64,22 @@ def _directions(spectra: HostArray) -> HostArray:
     return np.asarray(unit_magnitude(spectra)) if np.iscomplexobj(spectra) else np.sign(spectra)
 
 
-def _stands_out(book: Book, view: HostArray, item: HostArray, needed: float) -> HostArray:
-    """Whether a stranger, like the book's items, matches so well with a chance below exp(−needed)."""
+def _stands_out(book: Book, views: list[HostArray], item: HostArray, needed: float) -> HostArray:
+    """Whether a stranger that resembles the book's items would hardly ever match so well."""
     common = unit(book.total - item) * (book.size > 1)
-    view, own = unit(_without(unit(view), common)), unit(_without(item, common))
-    terms = reals(view) * reals(own)
-    surprise = _against_random_signs(unit(terms), needed)
-    if book.sparsity:
-        score = np.sum(terms, axis=-1) * sqrt(terms.shape[-1])
-        skew = book.sparsity * np.sum(np.abs(reals(view)) ** 3, axis=-1)
-        surprise = np.maximum(surprise, _tail(score, skew))
+    own, *views = (unit(_without(unit(x), common)) for x in (item, *views))
+    surprise = np.zeros(len(item))
+    for view in views:
+        terms = reals(view) * reals(own)
+        surprise = np.maximum(surprise, _against_random_signs(unit(terms), needed))
+        if book.sparsity:
+            score = np.sum(terms, axis=-1) * sqrt(terms.shape[-1])
+            skew = book.sparsity * np.sum(np.abs(reals(view)) ** 3, axis=-1)
+            surprise = np.maximum(surprise, _tail(score, skew))
     if (passed := surprise > needed).any():
-        excess = _excess(book, _without(view[passed], own[passed]))
+        excess = _excess(book, _without(views[0][passed], own[passed]))
         passed[passed] = surprise[passed] > needed * excess
-    return np.asarray(passed)
+    return passed
 
 
 def _against_random_signs(terms: HostArray, needed: float) -> HostArray:
@@ -109,7 +107,7 @@ def _excess(book: Book, rest: HostArray) -> HostArray:
 
 
 def _tail(score: HostArray, skew: HostArray) -> HostArray:
-    """Bennett's exponent for so many deviations of a sum of rare matches. It is score² / 2 at most."""
+    """Bennett's exponent for a sum of rare matches that is `score` deviations above its mean."""
     skew = np.maximum(skew, 1e-4, dtype=np.float64)
     x = np.maximum(score, 0) * skew
     return np.asarray(((1 + x) * np.log1p(x) - x) / skew**2)
