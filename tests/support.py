@@ -90,6 +90,12 @@ def _targets():
 TARGETS = list(_targets())
 
 
+def need_lossless(model, needed=True):
+    """Skip a test of what binds arbitrary vectors, if that refuses the model."""
+    if needed and not load_model(model).obeys("lossless"):
+        pytest.skip(f"{model} is not lossless")
+
+
 def host(x):
     return vsa.to_numpy(x) if find_backend(x) else np.asarray(x)
 

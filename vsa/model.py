@@ -19,12 +19,13 @@ from vsa.runtime.blocks import Pipeline, blockwise
 from vsa.runtime.rows import Rows
 
 Law = Literal["commutative", "associative", "identity", "exact-inverse", "self-inverse"]
-UsualLaw = Literal["linear", "zero-mean", "additive", "cosine"]
+UsualLaw = Literal["linear", "zero-mean", "lossless", "additive", "cosine"]
 
 #: The laws that a model obeys unless it says otherwise.
 USUAL_LAWS: dict[str, str] = {
     "linear": "binding is linear in each operand",
     "zero-mean": "random vectors have a mean of zero",
+    "lossless": "binding with a random key drops no part of an arbitrary vector",
     "additive": "a bundle is the sum of its terms",
     "cosine": "similarity is the cosine",
 }
@@ -51,8 +52,8 @@ class Model(ABC):
     laws : frozenset of str
         Which of "commutative", "associative", "identity", "exact-inverse" and "self-inverse" hold.
     lacks : frozenset of str
-        Which of the usual laws do not hold: "linear" or "zero-mean". A model with its own `bundle`
-        also lacks "additive", and one with its own `similarity` lacks "cosine".
+        Which of the usual laws do not hold: "linear", "zero-mean" or "lossless". A model with its
+        own `bundle` also lacks "additive", and one with its own `similarity` lacks "cosine".
     dtypes : tuple of str
         The dtypes that vectors may have. The first is the default.
     permutation : {"shift", "scramble"}

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from support import ROOT, close
+from support import ROOT, close, need_lossless
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -36,6 +36,7 @@ def test_it_learns_through_the_default_scheme(trained, digits):
 
 
 def test_it_learns_through_every_model(model, digits):
+    need_lossless(model)
     pair = csps.train(digits[0][:640], model, **QUICK)
     assert csps.evaluate(*pair, digits[1], seed=0).accuracy > 30
 

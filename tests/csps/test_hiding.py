@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import close, host, python
+from support import close, host, need_lossless, python
 
 import vsa
 from vsa import csps
@@ -72,6 +72,7 @@ def test_a_large_batch_is_hidden_as_its_first_images_are(rng):
 
 
 def test_the_papers_scheme_binds_each_channel(model, rng):
+    need_lossless(model)
     pixels = rng.random((2, 3, 8, 8))
     hidden, secret = csps.conceal(pixels, model)
     vectors = pixels.reshape(2, 3, 64)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import close, host
+from support import close, host, need_lossless
 
 import vsa
 
@@ -15,7 +15,8 @@ def bundles(space, rng, count, pairs, size=1000, kind=vsa.Codebook):
 
 
 def test_130_pairs(model, rng):
-    book, keys, values, z = bundles(vsa.Space(model, 1024, seed=0), rng, 3, 130)
+    dim = 1104 if model == "bsbc" else 1024  # Only 15 of a block's 16 elements are free.
+    book, keys, values, z = bundles(vsa.Space(model, dim, seed=0), rng, 3, 130)
     decoded = book.decode(z, keys)
     assert decoded.labels == values.tolist()
     assert decoded.converged.all()
@@ -25,6 +26,7 @@ def test_130_pairs(model, rng):
 
 @pytest.mark.parametrize("kind", [vsa.Codebook, vsa.HadamardCodebook])
 def test_on_every_backend(eager, model, rng, kind):
+    need_lossless(model, kind is vsa.HadamardCodebook)
     book, keys, values, z = bundles(eager.space(model, 256), rng, 2, 25, 300, kind)
     decoded = book.decode(z, keys)
     assert decoded.labels == values.tolist()
@@ -54,7 +56,8 @@ def test_on_a_device_without_the_host(rng, monkeypatch):
     ids=["noisy", "rescaled", "normalized", "overloaded", "some keys"],
 )
 def test_not_worse_than_one_key_and_calibrated(model, rng, pairs, given, spoil):
-    space = vsa.Space(model, 256, seed=0)
+    # The noise of 16 blocks is far from Gaussian, and normalizing leaves them only 64 bits.
+    space = vsa.Space(model, 2048 if model == "bsbc" else 256, seed=0)
     book, keys, values, z = bundles(space, rng, 40, pairs, 200)
     z, keys, values = spoil(space, z), keys[:given], values[:, :given]
     single = book.search(space.unbind(z[:, None], keys)).indices[..., 0]

@@ -2,7 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support import close, cosine, host
+from support import close, cosine, host, need_lossless
 
 import vsa
 
@@ -20,6 +20,7 @@ def test_answers_as_a_dense_codebook_does(eager, dim, size, k):
 
 
 def test_bound_items_do_not_collide(model):
+    need_lossless(model)
     space = vsa.Space(model, 1024, seed=0)
     items = vsa.HadamardCodebook(space, 2048)[[*range(8), 32, 33, *range(1024, 1030)]]
     first, second = np.triu_indices(16, 1)

@@ -88,7 +88,8 @@ def test_a_set_that_cannot_be_solved_gives_no_strangers(large):
 
 
 def test_normalized_sets(model):
-    book = vsa.Codebook(NUMPY.space(model, 1024), 500)
+    # A normalized block code keeps only 4 bits of every 16 elements.
+    book = vsa.Codebook(NUMPY.space(model, 4096 if model == "bsbc" else 1024), 500)
     z = book.space.normalize(encoders.from_set(book, [range(5), range(21)]))
     assert [sorted(found) for found in encoders.members(book, z)] == [[*range(5)], [*range(21)]]
 

@@ -5,7 +5,7 @@ import jax
 import numpy as np
 import pytest
 import torch
-from support import Target, close, cosine, host
+from support import Target, close, cosine, host, need_lossless
 
 import vsa
 from vsa.memory.index import ranking
@@ -31,6 +31,7 @@ def cross_entropy(scores, truth):
 @pytest.mark.parametrize("objective", ["logistic", "paper"])
 @pytest.mark.parametrize("kind", [vsa.Codebook, vsa.HadamardCodebook])
 def test_targets_rank_their_own_labels_first(model, kind, objective, truth):
+    need_lossless(model, kind is vsa.HadamardCodebook)
     space = Target("numpy").space(model, 1024)
     head = LabelHead(space, kind(space, LABELS), objective=objective)
     targets = head.targets(truth)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
-from support import ROOT, TARGETS, close
+from support import ROOT, TARGETS, close, need_lossless
 
 import vsa
 from vsa.multilabel import generate, train, training
@@ -37,6 +37,7 @@ def classifier():
 @pytest.mark.parametrize("head", ["learned", "fixed", "hadamard"])
 @pytest.mark.parametrize("objective", ["logistic", "paper"])
 def test_every_model_learns_with_every_head(model, objective, head, rng):
+    need_lossless(model, head == "hadamard")
     small = {"dim": 64, "hidden": [64], "batch_size": 50, "epochs": 6, "validation": 0}
     chosen = {"model": model, "objective": objective, "head": head, "learning_rate": 0.01}
     if objective == "paper":

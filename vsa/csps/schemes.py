@@ -15,7 +15,7 @@ import numpy as np
 from vsa.arrays import ceil_div, rfft
 from vsa.backends import Array, HostArray, backend_of, namespace
 from vsa.backends.base import COMPLEX
-from vsa.model import Model
+from vsa.model import Model, UsualLaw
 from vsa.operands import positive, whole_number
 from vsa.random.draws import Draws, stream_sources
 from vsa.registry import MAX_DIM, available_models, build_model, check_options, load_model
@@ -142,6 +142,7 @@ class Binding(Scheme):
     model_options: dict[str, Any] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
+        load_model(self.model).require("hiding an image", *_LAWS)
         self._model_for(self.padded((1, 4, 4)))
 
     @property
@@ -175,18 +176,20 @@ class Binding(Scheme):
         return build_model(self.model, self.model, dim, self.model_options)
 
 
+_LAWS: list[UsualLaw] = ["linear", "lossless"]
 _OWN: dict[str, type[Scheme]] = {"rotation": Rotation, "mask": Mask, "plain": Plain}
 
 
 def available_schemes() -> list[str]:
-    """The default first, then the others, then the paper's binding with each installed model.
+    """The default first, then the others, then the paper's binding with each suitable model.
 
     Examples
     --------
     >>> vsa.csps.available_schemes()[:3]
     ['rotation', 'mask', 'plain']
     """
-    return list(dict.fromkeys([*_OWN, *available_models()]))
+    models = [name for name in available_models() if load_model(name).obeys(*_LAWS)]
+    return list(dict.fromkeys([*_OWN, *models]))
 
 
 def get_scheme(scheme: str | Scheme = DEFAULT, **options: Any) -> Scheme:

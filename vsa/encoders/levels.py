@@ -160,12 +160,7 @@ class Thermometer(_Range):
 
     def _check(self) -> None:
         _Steps._check(self)
-        self.space.model.require("Thermometer", "linear", "zero-mean", "cosine")
-        if self.space.model.part_size > 1:
-            raise ValueError(
-                f"Thermometer needs the law that elements are independent, but {self.space.name} "
-                "has them in blocks; use Level"
-            )
+        self.space.model.require("Thermometer", "linear", "zero-mean", "lossless", "cosine")
         most = self.space.dim + 1
         self.levels = min(DEFAULT_LEVELS, most) if self.levels is None else self.levels
         if whole_number(self.levels, "levels") > most:

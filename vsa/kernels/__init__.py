@@ -5,6 +5,7 @@ gradient, and the tuned kernels that take over CPU arrays of any library.
 """
 
 from vsa.arrays import clip, constant, irfft, rfft
+from vsa.kernels.blocks import block_convolve, block_matmul
 from vsa.kernels.division import guarded_divide
 from vsa.kernels.dyadic import dyadic_convolve
 from vsa.kernels.fourier import circular_convolve, circular_correlate
@@ -16,6 +17,8 @@ from vsa.kernels.signs import majority
 from vsa.kernels.similarity import cosine, rescale
 
 __all__ = [
+    "block_convolve",
+    "block_matmul",
     "circular_convolve",
     "circular_correlate",
     "clip",

@@ -313,14 +313,3 @@ class BaseCodebook(ABC):
                 x = backend.astype(x, dtype)
                 x = x * exact_scales(x)
         return backend.astype(x, table.working)
-
-    def _computed(self, x: Any, table: Table, any_scale: bool = True) -> Array:
-        """`x` for work in rounds, which looks at the values as it goes."""
-        self.space.model.require("factoring", "linear", "additive", "cosine")
-        x = self._working(x, table, any_scale)
-        backend = backend_of(x)
-        if backend.lazy:
-            raise TypeError("decoding and factoring take no lazy arrays; compute them first")
-        if not backend.xp.all(backend.xp.isfinite(x)):
-            raise ValueError("cannot decode or factor vectors that hold NaN or infinity")
-        return x

@@ -39,7 +39,7 @@ class HadamardCodebook(BaseCodebook):
 
     def __init__(self, space: Space, size: int) -> None:
         super().__init__(space)
-        space.model.require("HadamardCodebook", "linear", "zero-mean", "cosine")
+        space.model.require("HadamardCodebook", "linear", "zero-mean", "lossless", "cosine")
         size = vector_count(size, "the size")
         if space.dim > MAX_DIM:
             raise ValueError(
