@@ -120,10 +120,11 @@ def test_ctrl_c_during_a_compilation_stops_the_program(tmp_path):
 def test_one_message_names_every_missing_package():
     program = """if True:
         import sys
-        sys.modules.update(torch=None, sklearn=None)
+        sys.modules.update(torch=None, scipy=None)
         from vsa.cli import main
         main()
     """
-    result = python("-c", program, "multilabel", "train", "absent.txt", "--out", "x", check=False)
+    arguments = "absent.txt", "--out", "x", "--objective", "paper"
+    result = python("-c", program, "multilabel", "train", *arguments, check=False)
     assert result.returncode == 1
-    assert result.stderr.endswith("pip install torch scikit-learn\n")
+    assert result.stderr.endswith("pip install scipy torch\n")

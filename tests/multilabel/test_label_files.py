@@ -1,10 +1,15 @@
+import bz2
 import gzip
+import io
+import lzma
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from vsa.multilabel import formats, read, train
+from vsa.multilabel import read, train
+from vsa.multilabel.formats import libsvm, source
 
 ROWS = "0,2 0:1 3:0.5\n 1:2\n1\n \n2 2:-1e-1\n"
 CLEAN = "5 4 3\n" + ROWS
@@ -34,6 +39,8 @@ HABITS = {
     "bom": lambda text: "\ufeff" + text,
     "utf-16": lambda text: text.encode("utf-16"),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
     "no last newline": str.rstrip,
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
     "trailing blank lines": lambda text: text + "\n  \n \n\n",
@@ -53,7 +60,7 @@ def test_every_way_to_save_a_file_gives_the_same_rows(file, text, habit):
 
 
 def test_what_scikit_learn_writes_comes_back_across_blocks(tmp_path, rng, monkeypatch):
-    monkeypatch.setattr(formats, "_BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(libsvm, "_BLOCK_CHARACTERS", 200)
     features = np.float32(rng.normal(size=(80, 6)) * (rng.random((80, 6)) < 0.2))
     labels = (rng.random((80, 4)) < 0.2).astype(int)
     for matrix in (features, labels):
@@ -77,7 +84,14 @@ def test_what_scikit_learn_writes_comes_back_across_blocks(tmp_path, rng, monkey
         ("0 0:1\n\n1 99999999999999999999:1\n", "line 3: feature 9+ is out of range"),
         ("0 0:1\n999999999999 1:1\n", "line 2: label 9+ is out of range"),
         ("0 0:1\n1 -1:1\n", "line 2: feature -1 is out of range"),
-        ("0 0:1\n-1 1:1\n", "line 2: expected labels"),
+        ("0 0:1\n-1 1:1\n", "has the label -1 in row 2"),
+        ("0 0:1\n-2 1:1\n", "line 2: label -2 is out of range"),
+        ("9,5,0,0\n0,0,7,9\n", "has no index:value pair"),
+        ("2 4 10\n9,5,0,0\n0,0,7,9\n", "has no index:value pair"),
+        ("A plain sentence\n", "line 1: .* needs __label__"),
+        ("2 4\n0:1\n1:1\n", "holds only features"),
+        (bz2.compress(CLEAN.encode())[:-6], "whole gzip, bzip2"),
+        (lzma.compress(CLEAN.encode())[:-6], "whole gzip, bzip2 or xz"),
         ("0 0:1\n1.5 1:1\n", "line 2: expected labels"),
         ("0 0:1\n1 1:0,5\n", "line 2: expected labels"),
         ("0 0:1\n1 1:1 1:2\n", "line 2: feature 1 is given twice"),
@@ -97,7 +111,7 @@ def test_a_fault_names_the_file_and_the_line(file, text, message):
 
 
 def test_an_endless_line_is_refused(file, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_LINE", 100)
+    monkeypatch.setattr(source, "MAX_LINE", 100)
     with pytest.raises(ValueError, match="line 2: a line can have 99 characters"):
         read(file("0 0:1\n" + "1" * 500))
 
@@ -145,3 +159,104 @@ def test_other_dimensions_than_the_models_are_named(file):
     data = read(wider, like=classifier, allow_unseen=True)
     assert data.features.toarray().tolist() == [[1, 0, 0, 0], [0, 1, 0, 0]]
     assert data.labels.indices.tolist() == [0, 4]
+
+
+def test_two_classes_may_be_written_with_signs(file):
+    data = read(file("+1 1:1\n-1 2:1\n1 1:2\n"))
+    assert (data.tags, data.labels.toarray().tolist()) == (["-1", "+1"], [[0, 1], [1, 0], [0, 1]])
+    classifier = train(data, dim=16)
+    assert [list(row) for row in classifier.tag(data.features, 1)] == [["+1"], ["-1"], ["+1"]]
+    assert read(file("-1 2:1\n"), like=classifier).labels.toarray().tolist() == [[1, 0]]
+    with pytest.raises(ValueError, match="has the label -1"):
+        read(file("-1 2:1\n"), like=trained_on(file(ROWS, "other")))
+
+
+def as_text(matrix):
+    rows = (" ".join(f"{i}:{row[i]}" for i in np.flatnonzero(row)) for row in matrix)
+    return "{} {}\n".format(*matrix.shape) + "".join(row + "\n" for row in rows)
+
+
+def saved(save, matrix):
+    save(stream := io.BytesIO(), matrix)
+    return stream.getvalue()
+
+
+MATRICES = {
+    "text": as_text,
+    "csr": lambda matrix: saved(sparse.save_npz, sparse.csr_matrix(matrix)),
+    "csc": lambda matrix: saved(sparse.save_npz, sparse.csc_array(np.float64(matrix))),
+    "npy": lambda matrix: saved(np.save, matrix),
+}
+
+
+@pytest.mark.parametrize("form", MATRICES)
+def test_features_and_labels_come_from_two_files(file, form):
+    write = MATRICES[form]
+    features = file(write(FEATURES), "X")
+    data = read(features, labels=file(write(LABELS * 0.7), "Y"))
+    np.testing.assert_array_equal(data.features.toarray(), FEATURES)
+    np.testing.assert_array_equal(data.labels.toarray(), LABELS)
+    assert read(features, labelled=False).features.shape == (5, 4)
+    with pytest.raises(ValueError, match=r"X has 5 rows, but .*Y has 4"):
+        read(features, labels=file(write(LABELS[:4]), "Y"))
+    with pytest.raises(ValueError, match="Y has negative values"):
+        read(features, labels=file(write(-LABELS), "Y"))
+    with pytest.raises(ValueError, match="has 4 features, but the model has 3"):
+        read(features, like=trained_on(file("0 2:1\n")), labelled=False)
+
+
+def test_a_damaged_matrix_is_refused_before_any_kernel_reads_it(file):
+    matrix = sparse.csr_array(FEATURES)
+    matrix.indices[1] = 10**9
+    tall = sparse.coo_array((10**8, 4))
+    for content, message in [
+        (saved(sparse.save_npz, matrix), "`indices` must lie below 4"),
+        (saved(sparse.save_npz, tall), "claims 100,000,000 rows"),
+        (saved(np.save, np.array([[None]])), "allow_pickle"),
+        (saved(np.savez, FEATURES), "Save a spreadsheet as CSV"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read(file(content), labelled=False)
+
+
+ARFF = """% Three birds
+@RELATION 'birds: -C -2'
+@attribute 'wing span'\tNUMERIC
+@attribute colour {red, 'dark green', blue}
+@attribute 'Steller\\'s jay' {0,1}
+@attribute wren {1,0}
+
+@data
+"""
+XML = """<labels xmlns="http://mulan.sourceforge.net/labels">
+<label name="wren"><label name="Steller's jay"/></label></labels>"""
+DENSE = "0.5,red,1,0\n0,'dark green',0,1\n% none\n2,blue,0,0\n"
+
+
+@pytest.mark.parametrize("rows", [DENSE, "{0 0.5,2 1,3 0}\n{1 'dark green'}\n{0 2, 1 blue, 3 0}"])
+def test_arff_takes_its_labels_from_the_xml_or_else_the_relation(file, rows):
+    path = file(ARFF + rows, "birds-train.arff")
+    data = read(path)
+    assert data.features.toarray().tolist() == [[0.5, 0, 0], [0, 1, 0], [2, 0, 1]]
+    assert data.labels.toarray().tolist() == [[1, 0], [0, 1], [0, 0]]
+    assert data.tags == ["Steller's jay", "wren"]
+    assert read(path, labels=file(XML, "other.xml")).tags == ["wren", "Steller's jay"]
+    file(XML, "birds.xml")
+    assert read(path).labels.toarray().tolist() == [[0, 1], [1, 0], [0, 0]]
+    assert read(path, like=train(data, dim=8, epochs=1)).tags == data.tags
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (ARFF.replace(": -C -2", "") + DENSE, "give Mulan's XML file"),
+        (ARFF + "?,red,1,0", "row 1: the value of 'wing span' is missing"),
+        (ARFF + DENSE + "1,pink,1,0", r"line 13: this is not ARFF \(bad nominal value"),
+        (ARFF.replace("blue}", "a," * 99), "line 4: expected @attribute"),
+        (ARFF.replace("NUMERIC", "string"), "line 3: 'wing span' is of the type string"),
+        (ARFF, "has no rows"),
+    ],
+)
+def test_a_fault_in_arff_is_named(file, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(file(text))

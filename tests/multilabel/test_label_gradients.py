@@ -5,71 +5,77 @@ import pytest
 import torch
 from scipy import sparse
 from scipy.stats import entropy
-from support import close
+from support import close, host
 
-from vsa.multilabel import Settings, generate, gradients, optimizer
+from vsa.multilabel import Settings, descent, generate
+from vsa.multilabel.checkpoint import Checkpoint
 from vsa.multilabel.network import Network, label_weights
 from vsa.multilabel.scaling import Scaler
 
 FEATURES, LABELS = generate(12, 300, 70, features_per_row=10)
 
 
-def network_and_weights(**given):
+def by_autograd(settings, weights):
+    head = Network.new(settings, settings.space("torch"), 70).head
+    leaves = {name: torch.tensor(x, requires_grad=True) for name, x in weights.items()}
+    x = torch.tensor(FEATURES.toarray()) @ leaves["layer0"] + leaves["bias0"]
+    paper = settings.objective == "paper"
+    x = torch.nn.functional.leaky_relu(x, 0.01 * paper) @ leaves["layer1"] + leaves["bias1"]
+    outputs = x.tanh() if paper else x.relu() if settings.learns_vectors else x
+    head.loss(outputs, torch.tensor(LABELS.toarray()), **label_weights(leaves)).backward()
+    return {name: x.grad.numpy() * (1 if paper else 12) for name, x in leaves.items()}
+
+
+def one_step(rng, backend="numpy", **given):
+    """The gradients that autograd finds, the state after a step, and the weights before it."""
     settings = Settings.choose(12, 300, 70, **{"dim": 16, "hidden": 8, "dropout": 0} | given)
-    network = Network.new(settings, settings.space("torch"), 70)
-    weights = network.initial_weights(300, np.geomspace(1e-6, 0.99, 70))
-    return network, {name: torch.tensor(3 * x) for name, x in weights.items()}
+    network = Network.new(settings, settings.space(backend), 70)
+    before = {
+        k: 3 * x for k, x in network.initial_weights(300, np.geomspace(1e-6, 0.9, 70)).items()
+    }
+    state = Checkpoint("", {name: x.copy() for name, x in before.items()})
+    descent.Descent(network, FEATURES, LABELS, state).step(np.arange(12), rng)
+    return by_autograd(settings, before), state, before
 
 
-def by_autograd(network, weights):
-    leaves = {name: x.clone().requires_grad_() for name, x in weights.items()}
-    outputs = network.outputs(leaves, torch.tensor(FEATURES.toarray()) @ leaves["layer0"])
-    network.head.loss(outputs, torch.tensor(LABELS.toarray()), **label_weights(leaves)).backward()
-    return {name: x.grad for name, x in leaves.items()}
+def check_step(expected, state, before):
+    means = {k.removeprefix("mean "): x for k, x in state.optimizer.items() if "mean" in k}
+    assert set(means) >= {"bias0", "layer1", "bias1"}
+    for name, mean in means.items():  # Adam's first mean is a tenth of the gradient.
+        close(10 * mean, expected[name], 1e-4)
+    for name in {"layer0", "vectors"} & before.keys() - means.keys():
+        change = before[name] - host(state.weights[name])
+        close(
+            change * np.sqrt(host(state.optimizer[f"power {name}"]))[:, None] / FACTORS[name],
+            expected[name],
+            1e-3,
+        )
 
 
-def whole(gradient, like):
-    values, rows = gradient.by_rows()
-    return values if rows is None else torch.zeros_like(like).index_copy(0, rows, values)
+FACTORS = {"layer0": 2e-4 * descent._FEATURE_RATE, "vectors": 2e-4 * descent._LABEL_RATE}
 
 
-@pytest.mark.parametrize("tuned", [True, False])
-@pytest.mark.parametrize("head", ["learned", "fixed", "hadamard", "plain"])
-def test_a_batchs_gradients_are_those_of_the_loss(head, tuned, rng, monkeypatch):
-    monkeypatch.setattr(gradients, "tuned_kernels_enabled", lambda: tuned)
-    monkeypatch.setattr(gradients, "BLOCK_SCORES", 350)
-    network, weights = network_and_weights(head=head, dim=24)
-    expected = by_autograd(network, weights)
-    found = gradients.batch_gradients(network, weights, FEATURES, LABELS, rng)
-    assert set(found) >= {"layer0", "bias0", "layer1", "bias1"}
-    for name, gradient in found.items():
-        close(whole(gradient, weights[name]), expected[name], 1e-4)
+@pytest.mark.parametrize("head", ["learned", "fixed", "hadamard"])
+def test_a_step_follows_the_gradient_for_every_model(model, head, rng):
+    check_step(*one_step(rng, model=model, head=head))
+
+
+@pytest.mark.parametrize(
+    "given", [{"head": "plain"}, {"head": "hadamard", "dim": 24}, {"objective": "paper"}, {}]
+)
+def test_a_step_on_torch_follows_the_gradient(given, rng):
+    check_step(*one_step(rng, "torch", **given))
 
 
 def test_sampled_labels_give_the_gradient_on_average(rng, monkeypatch):
-    monkeypatch.setattr(gradients, "SAMPLED_ABOVE", 10)
-    monkeypatch.setattr(gradients, "NEGATIVES", 35)
-    network, weights = network_and_weights()
-    draws = [gradients.batch_gradients(network, weights, FEATURES, LABELS, rng) for _ in range(300)]
-    assert all(len(draw["vectors"].rows) < 70 for draw in draws)
-    for name, expected in by_autograd(network, weights).items():
-        close(sum(whole(draw[name], expected) for draw in draws) / len(draws), expected, 0.15)
-
-
-@pytest.mark.parametrize("tuned", [True, False])
-@pytest.mark.parametrize("density", [0.01, 0.1, 0.9])
-def test_a_row_step_is_rmsprop_with_a_number_for_each_row(tuned, density, rng, monkeypatch):
-    monkeypatch.setattr(optimizer, "tuned_kernels_enabled", lambda: tuned)
-    weights, state, expected, power = {"table": torch.zeros(50, 7)}, {}, 0, 0
-    for step in (1, 2, 3):
-        inputs = sparse.random_array((30, 50), density=density, dtype=np.float32, rng=rng).tocsr()
-        errors = np.float32(rng.normal(size=(30, 7)))
-        gradient = inputs.toarray().T @ errors
-        power = 0.99 * power + 0.01 * np.mean(gradient**2, axis=1, keepdims=True)
-        expected -= 0.1 * gradient / (np.sqrt(power / (1 - 0.99**step)) + 1e-9)
-        given = gradients.Gradient(torch.tensor(errors), inputs=inputs)
-        optimizer.row_step(weights, "table", given, state, 0.1, step)
-    close(weights["table"], expected, 1e-4)
+    monkeypatch.setattr(descent, "MANY_LABELS", 10)
+    monkeypatch.setattr(descent, "NEGATIVES", 35)
+    draws = [one_step(rng) for _ in range(150)]
+    for name in ("bias", "bias0", "layer1"):
+        mean = np.mean([10 * state.optimizer[f"mean {name}"] for _, state, _ in draws], axis=0)
+        close(mean, draws[0][0][name], 0.15)
+    _, state, before = draws[0]
+    assert 35 <= (state.weights["vectors"] != before["vectors"]).any(axis=1).sum() < 70
 
 
 def test_sparse_features_are_weighed_by_their_best_labels_divergence(rng):

@@ -8,7 +8,8 @@ from scipy import sparse
 from support import ROOT, TARGETS, close, need_lossless
 
 import vsa
-from vsa.multilabel import generate, train, training
+from vsa.multilabel import generate, network, schedule, train
+from vsa.runtime import threads
 
 FEATURES, LABELS = generate(500, 200, 30, topics=5, labels_per_row=3)
 TRAIN, TEST = (FEATURES[:400], LABELS[:400]), (FEATURES[400:], LABELS[400:])
@@ -74,8 +75,95 @@ def test_scores_are_probabilities(rng):
 
 
 def test_training_stops_when_nothing_more_is_learned(rng):
-    noise = train(rng.normal(size=(300, 20)), rng.random((300, 10)) < 0.3, dim=64)
-    assert noise.epochs < len(noise.history) < 30
+    noise = train(rng.normal(size=(1000, 20)), rng.random((1000, 10)) < 0.3, dim=64)
+    assert noise.epochs == len(noise.history) < 15
+    assert noise.memory is None
+
+
+def long_tail(rng, rows):
+    """Each of 400 topics has its own label and three words, and one of 4 common labels."""
+    topics = rng.integers(400, size=rows)
+    words = np.repeat(np.eye(400)[topics], 3, axis=1) * (rng.random((rows, 1200)) < 0.8)
+    return words, np.c_[np.eye(400)[topics], np.eye(4)[topics % 4]]
+
+
+@pytest.fixture(scope="module")
+def remembering():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(schedule, "_ALWAYS_LEARNED", 4)
+        return train(*long_tail(np.random.default_rng(0), 2000), dim=32)
+
+
+def test_rare_labels_are_remembered_with_their_probabilities(remembering, rng):
+    features, labels = long_tail(rng, 500)
+    assert remembering.weights["vectors"].shape == (4, 32)
+    assert remembering.evaluate(features, labels, 2)["P@2"] > 95
+    indices, scores = remembering.predict(features, 3)
+    close(scores.mean(axis=0), np.take_along_axis(labels, indices, axis=1).mean(axis=0), 0.05)
+    np.testing.assert_array_equal(remembering.predict(features[7:8], 1).indices[0], indices[7, :1])
+
+
+def test_a_memory_ranks_every_label_once_even_without_neighbours(remembering, rng):
+    indices, scores = remembering.predict(np.r_[np.zeros((1, 1200)), long_tail(rng, 1)[0]], 999)
+    for row in indices:
+        np.testing.assert_array_equal(np.sort(row), np.sort(remembering.columns.labels))
+    assert (np.diff(scores) <= 0).all()
+
+
+def test_a_memory_is_saved_unless_it_is_left_out(remembering, rng, tmp_path):
+    features, labels = long_tail(rng, 1000)
+    vsa.save(remembering, tmp_path / "model")
+    for backend in vsa.available_backends():
+        twin = vsa.load(tmp_path / "model", backend=backend)
+        close(twin.predict(features[:50], 2).scores, remembering.predict(features[:50], 2).scores)
+    assert train(features, labels, memory=False, dim=8, epochs=1).__vsa_save__()["memory"] is None
+
+
+@pytest.mark.parametrize("head", ["learned", "hadamard"])
+def test_a_memory_works_beside_labels_that_are_scored_in_blocks(head, rng, monkeypatch):
+    monkeypatch.setattr(network, "MANY_LABELS", 10)
+    monkeypatch.setattr(network, "BLOCK_SCORES", 9000)
+    assert precision(long_tail(rng, 2400), head=head, memory=True, dim=32, epochs=2) > 90
+
+
+HOSTILE = {
+    "a huge space": lambda s: s.update(space=vsa.Space("hlb", 1 << 26, seed=0)),
+    "a number for a codebook": lambda s: s.update(codebook=2**31 - 1),
+    "an empty table": lambda s: s["weights"].update(layer0=np.zeros((0, 10**9), "f")),
+    "too many labels": lambda s: s["columns"].update(n_labels=10**12),
+    "a feature out of range": lambda s: s["columns"]["features"].put(-1, 10**9),
+    "a short scaler": lambda s: s["scaler"].update(factors=np.ones(3)),
+    "a row out of range": lambda s: s["memory"]["postings"][1].put(0, 2000),
+    "a negative label": lambda s: s["memory"]["labels"][0].put(0, -1),
+    "an end out of range": lambda s: s["memory"]["postings"][2].put(1, 10**9),
+    "too few tags": lambda s: s.update(tags=("one",)),
+}
+
+
+@pytest.mark.parametrize("change", HOSTILE)
+def test_a_file_whose_sizes_disagree_is_refused(remembering, change, tmp_path, monkeypatch):
+    state = copy.deepcopy(remembering.__vsa_save__())
+    HOSTILE[change](state)
+    monkeypatch.setattr(type(remembering), "__vsa_save__", lambda _: state)
+    vsa.save(remembering, tmp_path / "model")
+    with pytest.raises(ValueError, match="is damaged"):
+        vsa.load(tmp_path / "model")
+
+
+def test_a_matrix_with_indices_out_of_range_is_refused(classifier):
+    for index in (-1, 200):
+        with pytest.raises(ValueError, match="must lie below 200"):
+            classifier.predict(sparse.csr_array(([1.0], [index], [0, 1]), shape=(1, 200)))
+
+
+def test_the_result_does_not_depend_on_the_threads(monkeypatch):
+    monkeypatch.setattr(threads, "MIN_SHARED_BYTES", 1)
+    monkeypatch.setattr(threads, "_TASK_BYTES", 1)
+    data, results = generate(200, 100, 300), []
+    for count in (1, 2):
+        monkeypatch.setattr(threads, "_limit", count)
+        results.append(train(*data, **QUICK).weights["vectors"])
+    np.testing.assert_array_equal(*results)
 
 
 def test_columns_that_training_never_saw_keep_their_places(rng):
@@ -111,13 +199,17 @@ def test_a_rows_prediction_does_not_depend_on_the_others(classifier):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"validation": 0.03}, {"objective": "paper", "head": "fixed", "hidden": 16}],
-    ids=["refitting", "keeping the best", "paper"],
+    [
+        {},
+        {"validation": 0.03, "memory": True},
+        {"objective": "paper", "head": "fixed", "hidden": 16},
+    ],
+    ids=["a fixed time", "held-out rows", "paper"],
 )
 @pytest.mark.parametrize("batches", [6, 11, 19])
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch, settings, batches):
-    monkeypatch.setattr(training, "_CHECKPOINT_SHARE", 1e9)
-    settings = QUICK | {"epochs": 3 if not settings else 5, "learning_rate": 5e-4} | settings
+    monkeypatch.setattr(schedule, "_CHECKPOINT_SHARE", 1e9)
+    settings = QUICK | {"epochs": 5, "learning_rate": 5e-4} | settings
     whole_run, second_run, path = [], [], tmp_path / "state"
     whole = train(*TRAIN, progress=lambda *x: whole_run.append(x), **settings)
     remaining = iter(range(batches))
@@ -175,6 +267,7 @@ def test_version_1_files_open():
         ([[1]], [[1]], {"dim": 10**9}, "at most 65,536"),
         ([[1]], [[1]], {"hidden": [65536] * 4}, "the limit is"),
         ([[1]], [[1]], {"dropout": 1}, "below 1"),
+        ([[1]], [[1]], {"memory": True}, "a validation share"),
         ([[1]], [[1]], {"absent": True}, "paper's objective"),
         ([[1]], [[1]], {"device": "cuda:99"}, "no device"),
         (*TRAIN, QUICK | {"learning_rate": 1e30}, "diverged"),
@@ -190,3 +283,5 @@ def test_data_of_other_dimensions_is_refused(classifier):
         classifier.predict(TEST[0][:, :199])
     with pytest.raises(ValueError, match="has 30 labels, not 29"):
         classifier.evaluate(TEST[0], TEST[1][:, :29])
+    with pytest.raises(ValueError, match="no row has a label"):
+        classifier.evaluate(TEST[0], 0 * TEST[1])

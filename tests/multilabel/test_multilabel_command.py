@@ -1,3 +1,4 @@
+import io
 import json
 import sys
 
@@ -8,7 +9,7 @@ from support import python
 
 import vsa
 from vsa.cli import main
-from vsa.multilabel import generate, trainer
+from vsa.multilabel import descent, generate
 
 FEATURES, LABELS = generate(200, 60, 12, topics=4)
 QUICK = "--dim 32 --epochs 3 --batch-size 60"
@@ -61,15 +62,15 @@ def test_a_split_file_and_the_papers_objective(run, tmp_path):
 
 def test_the_same_command_resumes_after_an_interruption(run, tmp_path, monkeypatch):
     whole = json.loads(run(f"train data.txt --out whole {QUICK} --json")[1])
-    run_epoch = trainer.Trainer.run_epoch
+    run_epoch = descent.Descent.run_epoch
 
-    def interrupted(self, report):
+    def interrupted(self, *arguments):
         if self.state.epoch:
             raise KeyboardInterrupt
-        run_epoch(self, report)
+        run_epoch(self, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(trainer.Trainer, "run_epoch", interrupted)
+        patch.setattr(descent.Descent, "run_epoch", interrupted)
         assert run(f"train data.txt --out model {QUICK}")[0] == 130
     _, output, messages = run(f"train data.txt --out model {QUICK} --json")
     assert messages.startswith("resuming from model.checkpoint\nepoch 2")
@@ -100,21 +101,65 @@ def test_a_mistake_is_one_line_and_costs_nothing(run, tmp_path, command, message
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_help_needs_no_extra_and_predicting_no_torch(run, tmp_path):
-    run(f"train data.txt --out model {QUICK}")
+def test_help_needs_no_extra_and_the_rest_only_scipy(run, tmp_path):
     script = """
 import sys
 from vsa.cli import app
 app(["multilabel", "train", "--help"], standalone_mode=False)
 assert not {"torch", "scipy", "sklearn"} & set(sys.modules)
+app(["multilabel", "train", "data.txt", "--out", "model", "--dim", "8"], standalone_mode=False)
 app(["multilabel", "predict", "model", "data.txt", "-k", "1"], standalone_mode=False)
-assert "torch" not in sys.modules
+assert not {"torch", "sklearn"} & set(sys.modules)
 """
     assert python("-c", script, cwd=tmp_path).stdout.count(":") >= 200
 
 
+def test_the_portable_definitions_train_without_numba():
+    script = """
+import os, sys
+os.environ["VSA_KERNELS"] = "portable"
+from vsa.multilabel import generate, train
+data = generate(200, 60, 12, topics=4)
+print(train(*data, dim=32, epochs=3, validation=0.2, memory=True).evaluate(*data)["nDCG@5"])
+assert "numba" not in sys.modules
+"""
+    tuned = vsa.multilabel.train(FEATURES, LABELS, dim=32, epochs=3, validation=0.2, memory=True)
+    expected = tuned.evaluate(FEATURES, LABELS)["nDCG@5"]
+    assert float(python("-c", script).stdout) == pytest.approx(expected, abs=0.5)
+
+
+def test_a_file_that_lacks_features_or_labels_is_an_error(run, tmp_path):
+    run(f"train data.txt --out model {QUICK}")
+    (tmp_path / "dense.csv").write_text("9,5,0,0\n0,0,7,9\n")
+    (tmp_path / "unlabelled").write_text("1:1\n2:1\n")
+    for command, message in [
+        ("predict model dense.csv", "dense.csv has no index:value pair"),
+        ("evaluate model unlabelled", "no row of unlabelled has a label"),
+    ]:
+        status, output, messages = run(command)
+        assert (status, output) == (1, "")
+        assert message in messages
+
+
+def test_text_from_standard_input_gets_names_that_stay_text(run, tmp_path, monkeypatch):
+    tags = ["c++", "red wine", "=1+1", "\x1b[2J\x9b\u202e"]
+    rows = "".join(f"word{i},{tag}|\n" for i, tag in enumerate(tags))
+    (tmp_path / "notes.csv").write_text("text,tags\n" + rows, "utf-8")
+    run("train notes.csv --out model --dim 64")
+
+    def predict(options):
+        monkeypatch.setattr(
+            sys, "stdin", io.TextIOWrapper(io.BytesIO(b"word0\nword1\nword2\nword3"))
+        )
+        return run(f"predict model -k 1 {options}")[1]
+
+    assert json.loads(predict("--json"))["labels"] == [[tag] for tag in tags]
+    names = [line.rpartition(":")[0] for line in predict("").splitlines()]
+    assert names == ["c++", '"red wine"', '"=1+1"', r'"\u001b[2J\u009b\u202e"']
+
+
 def test_running_out_of_memory_is_a_message(run, monkeypatch):
-    monkeypatch.setattr(trainer.Trainer, "run_epoch", lambda *_: torch.empty(1 << 60))
+    monkeypatch.setattr(descent.Descent, "run_epoch", lambda *_: torch.empty(1 << 60))
     status, _, messages = run("train data.txt --out model")
     assert status == 1
     assert "error: out of memory" in messages

@@ -1,6 +1,7 @@
 """`vsa multilabel`."""
 
 import json
+import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vsa import multilabel
+from vsa.backends import HOST
 from vsa.cli.output import AsJson, print_json, print_table, printable, progress_bar
 from vsa.extras import require
 from vsa.files import check_writable
@@ -22,9 +24,17 @@ app = typer.Typer(help="Extreme multi-label classification.", no_args_is_help=Tr
 
 _BY_DATA = "chosen for the data"
 
-Data = Annotated[
-    Path, typer.Argument(help="Extreme Classification Repository or LIBSVM text, gzipped or not.")
+_FORMATS = "CSV, TSV, fastText, LIBSVM, Extreme Classification Repository, ARFF or .npz"
+
+Data = Annotated[Path, typer.Argument(help=f"{_FORMATS}; - for standard input.")]
+Labels = Annotated[
+    Path | None, typer.Option(help="A second file with the labels, or ARFF's XML file.")
 ]
+TextColumn = Annotated[
+    list[str] | None, typer.Option(help="A table's column of text. May be repeated.")
+]
+TagsColumn = Annotated[str | None, typer.Option(help="A table's column of tags.")]
+TagSeparator = Annotated[str | None, typer.Option(help="The characters between a cell's tags.")]
 Trained = Annotated[Path, typer.Argument(help="A file that `train` wrote.")]
 Split = Annotated[
     Path | None, typer.Option(help="Use only the rows that this split-index file lists.")
@@ -40,6 +50,10 @@ AllowUnseen = Annotated[
 def train(
     data: Data,
     out: Annotated[Path, typer.Option(help="Where to save the classifier.")],
+    labels: Labels = None,
+    text_column: TextColumn = None,
+    tags_column: TagsColumn = None,
+    tag_separator: TagSeparator = None,
     split: Split = None,
     fold: Fold = 1,
     objective: Annotated[str, typer.Option(help="logistic, or paper.")] = "logistic",
@@ -60,6 +74,14 @@ def train(
         float | None,
         typer.Option(help="The share of rows held out to stop early.", show_default=_BY_DATA),
     ] = None,
+    memory: Annotated[
+        bool | None,
+        typer.Option(
+            "--memory/--no-memory",
+            help="Keep the training rows in the classifier, so that the nearest ones vote.",
+            show_default=_BY_DATA,
+        ),
+    ] = None,
     mu: Annotated[float | None, typer.Option(help="HLB's μ.")] = None,
     absent: Annotated[
         bool, typer.Option("--absent", help='Add the paper\'s "absent" term.')
@@ -69,11 +91,19 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a classifier. After an interruption, the same command resumes."""
-    require("training", "torch", "scipy", "sklearn")
+    require("training", "scipy", *["torch"] * (objective == "paper" or device != "cpu"))
     start, checkpoint = perf_counter(), Path(f"{out}.checkpoint")
     if check_writable(out).exists():
         _refuse_unless_classifier(out)
-    dataset = multilabel.read(data, split=split, fold=fold)
+    dataset = multilabel.read(
+        str(data),
+        labels=labels,
+        split=split,
+        fold=fold,
+        text_column=text_column,
+        tags_column=tags_column,
+        tag_separator=tag_separator,
+    )
     if checkpoint.exists():
         _say(f"resuming from {checkpoint}")
     with progress_bar() as bar:
@@ -85,9 +115,7 @@ def train(
                 _say(description)
 
         classifier = multilabel.train(
-            dataset.features,
-            dataset.labels,
-            index_base=dataset.index_base,
+            dataset,
             checkpoint=checkpoint,
             progress=show,
             device=device,
@@ -102,6 +130,7 @@ def train(
             learning_rate=learning_rate,
             epochs=epochs,
             validation=validation,
+            memory=memory,
             absent=absent,
             seed=seed,
         )
@@ -118,6 +147,10 @@ def evaluate(
         list[int] | None,
         typer.Option("--k", "-k", min=1, help="May be repeated.", show_default="1, 3 and 5"),
     ] = None,
+    labels: Labels = None,
+    text_column: TextColumn = None,
+    tags_column: TagsColumn = None,
+    tag_separator: TagSeparator = None,
     split: Split = None,
     fold: Fold = 1,
     a: Annotated[float, typer.Option("--propensity-a")] = 0.55,
@@ -127,7 +160,19 @@ def evaluate(
 ) -> None:
     """Measure P@k, nDCG@k, PSP@k and PSnDCG@k, in percent."""
     trained, ks = _load(classifier), sorted(set(k or (1, 3, 5)))
-    dataset = multilabel.read(data, split=split, fold=fold, like=trained, allow_unseen=allow_unseen)
+    dataset = multilabel.read(
+        str(data),
+        labels=labels,
+        split=split,
+        fold=fold,
+        like=trained,
+        allow_unseen=allow_unseen,
+        text_column=text_column,
+        tags_column=tags_column,
+        tag_separator=tag_separator,
+    )
+    if not dataset.labels.nnz:
+        raise ValueError(f"no row of {data} has a label to evaluate against; use predict for it")
     metrics = trained.evaluate(dataset.features, dataset.labels, ks, a=a, b=b)
     if as_json:
         print_json(metrics)
@@ -141,8 +186,11 @@ def evaluate(
 @app.command()
 def predict(
     classifier: Trained,
-    data: Data,
+    data: Annotated[
+        Path, typer.Argument(help=f"Lines of text, {_FORMATS}.", show_default="standard input")
+    ] = Path("-"),
     k: Annotated[int, typer.Option("--k", "-k", min=1, help="How many labels a row.")] = 5,
+    text_column: TextColumn = None,
     split: Split = None,
     fold: Fold = 1,
     allow_unseen: AllowUnseen = False,
@@ -151,20 +199,36 @@ def predict(
     """Print a line for each row: its best labels, as label:score."""
     trained = _load(classifier)
     dataset = multilabel.read(
-        data, split=split, fold=fold, like=trained, allow_unseen=allow_unseen, labelled=False
+        str(data),
+        split=split,
+        fold=fold,
+        like=trained,
+        allow_unseen=allow_unseen,
+        labelled=False,
+        text_column=text_column,
     )
-    labels, scores = trained.predict(dataset.features, k)
+    indices, scores = trained.predict(dataset.features, k)
+    labels, tags = indices.tolist(), trained.tags
+    if tags is not None:
+        names = tags if as_json else [_quoted(tag) for tag in tags]
+        labels = [[names[index] for index in row] for row in labels]
     if as_json:
-        rounded = scores.astype(float).round(8)
-        print(json.dumps({"labels": labels.tolist(), "scores": rounded.tolist()}))
+        print(json.dumps({"labels": labels, "scores": scores.astype(float).round(8).tolist()}))
         return
-    for row, row_scores in zip(labels, scores, strict=True):
-        print(" ".join(map("{}:{:.4g}".format, row.tolist(), row_scores.tolist())))
+    for row, row_scores in zip(labels, scores.tolist(), strict=True):
+        print(" ".join(map("{}:{:.4g}".format, row, row_scores)))
+
+
+def _quoted(tag: str) -> str:
+    """A tag as it is if it is a plain word, and otherwise as a JSON string."""
+    if re.fullmatch(r"\w[\w.+#/-]*|[+-]1", tag):
+        return tag
+    return json.dumps(tag, ensure_ascii=not tag.isprintable()).replace("\x7f", "\\u007f")
 
 
 def _load(path: Path) -> "Classifier":
-    require("classifying a file", "scipy", "sklearn")
-    loaded = load(path, backend="numpy")
+    require("classifying a file", "scipy")
+    loaded = load(path, backend=HOST.name)
     if not isinstance(loaded, multilabel.Classifier):
         raise ValueError(f"{path} holds a {type(loaded).__name__}, not a multi-label classifier")
     return loaded
@@ -189,6 +253,8 @@ def _report_training(classifier: "Classifier", out: Path, seconds: float, as_jso
         run = {"epochs": epochs, "seconds": seconds, "history": history}
         print_json({"out": str(out), **shape, **run, "settings": asdict(classifier.settings)})
         return
-    held_out = f"; nDCG@5 {history[epochs - 1]['nDCG@5']:.2f} on held-out rows" if history else ""
+    held_out = f"; nDCG@5 {history[-1]['nDCG@5']:.2f} on held-out rows" if history else ""
     sizes = ", ".join(f"{size:,} {name}" for name, size in shape.items())
     print(printable(f"Saved {out}: {sizes}; {epochs} epochs, {seconds:.1f} s in all{held_out}"))
+    if classifier.memory:
+        print("It holds the training rows. To leave them out, train with --no-memory.")

@@ -8,10 +8,11 @@ from vsa.multilabel.settings import Settings
 
 if TYPE_CHECKING:
     from vsa.multilabel.classifier import Classifier
-    from vsa.multilabel.formats import Dataset, read
+    from vsa.multilabel.dataset import Dataset
+    from vsa.multilabel.formats import read
     from vsa.multilabel.metrics import inverse_propensities, ranking_metrics
+    from vsa.multilabel.schedule import train
     from vsa.multilabel.synthetic import generate
-    from vsa.multilabel.training import train
 
 __all__ = [
     "Classifier",
@@ -30,11 +31,11 @@ __getattr__ = on_first_use(
     __name__,
     {
         "Classifier": ("classifier", "scipy"),
-        "Dataset": ("formats", "scipy"),
+        "Dataset": ("dataset", "scipy"),
         "generate": ("synthetic", "scipy"),
         "inverse_propensities": ("metrics", "scipy"),
         "ranking_metrics": ("metrics", "scipy"),
         "read": ("formats", "scipy"),
-        "train": ("training", "scipy", "torch"),
+        "train": ("schedule", "scipy"),
     },
 )

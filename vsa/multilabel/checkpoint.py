@@ -15,23 +15,19 @@ class Checkpoint:
     weights: Weights = field(default_factory=dict)
     #: The running average of the weights, which is what predicts.
     average: Weights = field(default_factory=dict)
-    best: Weights = field(default_factory=dict)
     optimizer: Weights = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
-    #: Whether training has started again on all rows, for `best_epoch` epochs.
-    refitting: bool = False
     epoch: int = 0
     best_epoch: int = 0
     steps: int = 0
+    #: Only files of version 1 set these, for a run that started again on all rows.
+    best: Weights = field(default_factory=dict)
+    refitting: bool = False
 
     @property
     def result(self) -> Weights:
         """The weights to predict with."""
         return self.average or self.weights
-
-    def start_refitting(self) -> None:
-        self.weights, self.average, self.optimizer = {}, {}, {}
-        self.refitting, self.epoch, self.steps = True, 0, 0
 
     def __vsa_save__(self) -> dict[str, Any]:
         return vars(self) | {"history": tuple(self.history)}

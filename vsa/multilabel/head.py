@@ -81,6 +81,14 @@ class LabelHead:
         """The outputs with "present" unbound: (n, d)."""
         return self.space.unbind(outputs, self._present)
 
+    def _output_gradient(self, gradient: Array) -> Array:
+        """A gradient for the queries, as the gradient for the outputs: (n, d)."""
+        space = self.space
+        try:
+            return real_part(space.adjoint(gradient, space.inverse(self._present)))
+        except NotImplementedError:  # Without an inverse, unbinding is the adjoint of binding.
+            return real_part(space.bind(gradient, self._present))
+
     def scores(
         self, outputs: Array, *, vectors: Array | None = None, bias: Array | None = None
     ) -> Array:

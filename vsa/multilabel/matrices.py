@@ -1,11 +1,13 @@
 """Users' matrices of features and labels, checked and in compressed rows."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from vsa.backends import HostArray, find_backend, to_numpy
+from vsa.arrays import beside
+from vsa.backends import Array, HostArray, find_backend, namespace, to_numpy
 
 Matrix = Any
 
@@ -40,6 +42,42 @@ def row_of(matrix: Matrix, place: int) -> int:
     return int(np.searchsorted(matrix.indptr, place, side="right")) - 1
 
 
+def owners(matrix: Matrix) -> HostArray:
+    """The row of each stored element."""
+    ends = matrix.indptr
+    return np.arange(ends.size - 1).repeat(ends[1:] - ends[:-1])
+
+
+def with_values(matrix: Matrix, values: HostArray) -> Matrix:
+    """A matrix that has other values in the same places."""
+    twin = copy(matrix)  # SciPy's constructor would be much of the time that one row takes.
+    twin.data = values
+    return twin
+
+
+def densified(matrix: Matrix, like: Array) -> Array:
+    """A dense float32 matrix beside the array `like`. Only the nonzeros travel."""
+    if isinstance(like, np.ndarray):
+        return matrix.toarray()
+    values = beside(matrix.data, like)
+    dense = namespace(like).zeros(matrix.shape, dtype=values.dtype, device=values.device)
+    dense[beside(owners(matrix), like), beside(matrix.indices, like, "int64")] = values
+    return dense
+
+
+def checked_csr(matrix: Matrix) -> Matrix:
+    """The matrix, if its indices are in range. SciPy does not check that; kernels need it."""
+    ends, indices = matrix.indptr, matrix.indices
+    size, bound = matrix.shape[::-1] if matrix.format == "csc" else matrix.shape
+    if ends.size != size + 1 or ends[0] or (ends[1:] < ends[:-1]).any() or ends[-1] > indices.size:
+        raise ValueError("a sparse matrix is damaged: its `indptr` does not delimit its elements")
+    if indices.size != matrix.data.size or (
+        indices.size and not 0 <= indices.min() <= indices.max() < bound
+    ):
+        raise ValueError(f"a sparse matrix is damaged: its `indices` must lie below {bound}")
+    return matrix
+
+
 def column_sums(matrix: Matrix, values: HostArray | None = None) -> HostArray:
     """The sum in each column of `values`, one for each stored element; or their count."""
     return np.bincount(matrix.indices, values, minlength=matrix.shape[1])
@@ -71,10 +109,23 @@ def _as_csr(given: Any, name: str, limit: int) -> Matrix:
         )
     if given.shape[1] > limit:
         raise ValueError(f"there can be up to {limit:,} {name}, not {given.shape[1]:,}")
-    with np.errstate(over="ignore"):
-        matrix = sparse.csr_array(given.astype(np.float32, copy=False))
-    if not (matrix.has_canonical_format and matrix.data.all()):
-        matrix = matrix.copy()
+    if getattr(given, "format", None) in ("csr", "csc"):
+        checked_csr(given)
+    matrix = given
+    if not (isinstance(given, sparse.csr_array) and given.dtype == np.float32 and _is_plain(given)):
+        with np.errstate(over="ignore"):
+            matrix = sparse.csr_array(given.astype(np.float32, copy=False))
+    if not (_is_plain(matrix) and matrix.has_canonical_format and matrix.data.all()):
+        matrix = sparse.csr_array(
+            (matrix.data, matrix.indices, matrix.indptr), matrix.shape, copy=True
+        )
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
     return matrix
+
+
+def _is_plain(matrix: Matrix) -> bool:
+    """Whether its arrays are as kernels take them."""
+    data, indices, ends = matrix.data, matrix.indices, matrix.indptr
+    is_flat = data.flags.c_contiguous and indices.flags.c_contiguous and ends.flags.c_contiguous
+    return bool(is_flat and indices.dtype == ends.dtype and ends[-1] == data.size)

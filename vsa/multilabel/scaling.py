@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from vsa.backends import HostArray
-from vsa.multilabel.matrices import Matrix, column_sums
-from vsa.runtime.threads import run_ranges
+from vsa.multilabel.kernels.relevance import best_divergences
+from vsa.multilabel.matrices import Matrix, column_sums, owners, with_values
 
 _BLOCK_ELEMENTS = 1 << 21
 # No value may lie further out than this many typical ones.
@@ -59,28 +60,23 @@ class Scaler:
         blocks = [self._scaled(block) for block in _blocks(features)]
         return blocks[0] if len(blocks) == 1 else sparse.vstack(blocks, format="csr")
 
+    @cached_property
+    def _centre(self) -> Matrix | None:
+        return sparse.csr_array(self.centres[None, :]) if self.centres.any() else None
+
     def _scaled(self, block: Matrix) -> Matrix:
-        if self.centres.any():
-            column = sparse.csr_array(np.ones((block.shape[0], 1)))
-            block = block - column @ sparse.csr_array(self.centres[None, :])
-        values = np.clip(block.data * self.factors[block.indices], -_LIMIT, _LIMIT)
-        rows = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr))
-        energies = np.bincount(rows, values**2, minlength=block.shape[0])
-        values *= ((self.evening * energies + self.floor) ** -0.5)[rows]
-        parts = values.astype(np.float32), block.indices, block.indptr
-        return sparse.csr_array(parts, shape=block.shape)
+        if self._centre is not None:
+            block = block - sparse.csr_array(np.ones((block.shape[0], 1))) @ self._centre
+        values, rows = block.data * self.factors[block.indices], owners(block)
+        values = np.maximum(np.minimum(values, _LIMIT), -_LIMIT)
+        values *= ((self.evening * np.bincount(rows, values * values) + self.floor) ** -0.5)[rows]
+        return with_values(block, values.astype(np.float32))
 
 
 def _relevance(features: Matrix, labels: Matrix) -> HostArray:
     """How much each feature's presence says about the label that it says most about."""
-    from vsa.multilabel.kernels import best_divergences
-
-    columns, best = features.tocsc(), np.zeros(features.shape[1])
     shares = column_sums(labels) / (labels.shape[0] + 1)
-    parts = columns.indptr, columns.indices, labels.indptr, labels.indices
-    search = best_divergences[columns.indices.dtype, labels.indices.dtype]
-    run_ranges(search, best.size, 64 * columns.nnz, best, *map(np.ravel, parts), shares)
-    return np.sqrt(best + _LEAST_DIVERGENCE)
+    return np.sqrt(best_divergences(shares, features=features, labels=labels) + _LEAST_DIVERGENCE)
 
 
 def _blocks(matrix: Matrix) -> Iterator[Matrix]:

@@ -20,11 +20,14 @@ _PAPER: dict[str, Any] = {
     "epochs": 25,
     "validation": 0.0,
     "scale": False,
+    "corrected": False,
 }
+# What the paper sets for its own model alone, which is also our default.
+_PAPER_MODEL: dict[str, Any] = {"corrected": True, "options": {"mu": 0.25}}
 # The default width halves until the tables of features and labels have no more weights.
 _TABLE_WEIGHTS = 1 << 25
-# Too few rows to spare any are trained on for a fixed time.
-_FEW_ROWS, _MOST_VALIDATION_ROWS = 200, 2000
+# Fewer rows cannot spare enough for a steady measure, so they are trained on for a fixed time.
+_FEW_ROWS, _MOST_VALIDATION_ROWS = 1000, 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +50,8 @@ class Settings:
         The share of the rows that is held out to stop early; 0 for none.
     scale : bool
         Whether to rescale the features.
+    memory : bool
+        Whether the classifier keeps the training rows, so that the nearest ones vote.
     absent, corrected : bool
         As for `LabelHead`.
     """
@@ -64,6 +69,7 @@ class Settings:
     epochs: int
     validation: float
     scale: bool
+    memory: bool = False
     absent: bool = False
     corrected: bool = True
 
@@ -87,9 +93,13 @@ class Settings:
             if not 0 <= getattr(self, name) < 1:
                 raise ValueError(f"{name} is at least 0 and below 1, not {getattr(self, name)}")
         positive(self.learning_rate, "the learning rate")
+        if self.memory and not (self.objective == "logistic" and self.validation):
+            raise ValueError(
+                "the memory needs the logistic objective, and a validation share to be weighed on"
+            )
 
     @classmethod
-    def choose(cls, rows: int, features: int, labels: int, **given: Any) -> Self:
+    def choose(cls, rows: int, features: int, labels: int, /, **given: Any) -> Self:
         """The settings for data of this shape. What is `None` counts as not given."""
         given = {name: value for name, value in given.items() if value is not None}
         model = load_model(given.get("model", cls.model))
@@ -97,11 +107,9 @@ class Settings:
         if unknown := given.get("options", {}).keys() - options:
             raise ValueError(f"{given.get('model', cls.model)} has no option {min(unknown)!r}")
         if given.get("objective") == "paper":
-            # The √ρ correction suits outputs whose elements are of the size of ±μ.
-            mind = "mu" in options and not getattr(model, "transforms", False)
-            defaults: dict[str, Any] = _PAPER | {"corrected": mind}
-            if mind:
-                given["options"] = {"mu": 0.25} | given.get("options", {})
+            own = _PAPER_MODEL if given.get("model", cls.model) == cls.model else {}
+            defaults: dict[str, Any] = _PAPER | own
+            given["options"] = own.get("options", {}) | given.get("options", {})
         else:
             defaults = _defaults(rows, features, labels, given.get("head", cls.head))
         defaults["dim"] = model.nearest_dims(defaults["dim"])[1]
@@ -136,10 +144,10 @@ def _defaults(rows: int, features: int, labels: int, head: str) -> dict[str, Any
         # Fixed label vectors interfere, so they need more dimensions and a layer that undoes it.
         "dim": {"fixed": 1024, "hadamard": 4096}.get(head, width),
         "hidden": (min(width, 512),) if head in ("fixed", "hadamard") else (),
-        "dropout": {1024: 0.625, 512: 0.5, 256: 0.25}[width],
-        "batch_size": 256 if rows > 50_000 else min(max(rows // 32, 8), 128),
+        "dropout": {1024: 0.625, 512: 0.625 if features > 4096 else 0.5, 256: 0.25}[width],
+        "batch_size": min(max(rows // 32, 8), 256),
         "learning_rate": 2e-3,
-        "epochs": 40 if rows < _FEW_ROWS else 100,
+        "epochs": 40 if rows < 200 else 15 if rows < _FEW_ROWS else 100,
         "validation": 0.0 if rows < _FEW_ROWS else min(0.1, _MOST_VALIDATION_ROWS / rows),
         "scale": True,
     }
