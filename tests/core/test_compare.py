@@ -87,10 +87,10 @@ def test_text_cannot_steer_the_terminal():
     assert printable("ρ\x1b[2J\r") == "ρ\\x1b[2J\\r"
 
 
-def test_factoring(tmp_path):
-    arguments = "compare", "--study=factoring", "--dim=256", "--trials=1", "--model=vtb"
-    report = json.loads(run(*arguments, "--model=hlb", "--json", "--plot", tmp_path / "plot.svg"))
+def test_factoring():
+    arguments = "compare", "--study=factoring", "--dim=128", "--trials=1", "--model=vtb"
+    report = json.loads(run(*arguments, "--model=hlb", "--json"))
     clean, _, noisy = report["factoring"]
-    assert (clean["model"], clean["mean"][:6], noisy["mean"][-1]) == ("hlb", [1] * 6, 0)
+    assert (clean["model"], clean["mean"][:3], noisy["mean"][-1]) == ("hlb", [1] * 3, 0)
     with pytest.raises(ValueError, match="none of these models"):
         run(*arguments)

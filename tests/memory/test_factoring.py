@@ -173,19 +173,17 @@ def test_one_factor_from_no_codebook(name, rng):
     assert not vsa.factorize(z, books, max_iterations=4).converged.any()
 
 
-def test_a_stranger_that_resembles_the_items(rng):
+@pytest.mark.parametrize(("size", "rank"), [(2, None), (3, None), (40, None), (40, 12)])
+def test_a_stranger_that_resembles_the_items(size, rank, rng):
     space = vsa.Space("hlb", 1024, seed=0)
-    for vectors in (
-        rng.normal(size=(80, 1024)) + 2,
-        rng.normal(size=(80, 12)) @ rng.normal(size=(12, 1024)),
-    ):
-        vectors = vectors.astype(np.float32)
-        books = [vsa.Codebook(space, 20), vsa.Codebook(space, vectors=vectors[:40])]
-        z = space.bind(books[0][3], vectors)
-        assert vsa.factorize(z, books, max_iterations=4).converged.tolist() == [
-            *[True] * 40,
-            *[False] * 40,
-        ]
+    if rank:
+        vectors = rng.normal(size=(size + 40, rank)) @ rng.normal(size=(rank, 1024))
+    else:
+        vectors = rng.normal(size=(size + 40, 1024)) + 2
+    vectors = vectors.astype(np.float32)
+    books = [vsa.Codebook(space, 20), vsa.Codebook(space, vectors=vectors[:size])]
+    found = vsa.factorize(noisy(space.bind(books[0][3], vectors), rng, 0.95), books)
+    assert found.converged.tolist() == [True] * size + [False] * 40
 
 
 def test_answers_that_cannot_be_told_apart():

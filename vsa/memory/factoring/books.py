@@ -47,9 +47,16 @@ class Book:
         return 1 / np.where(self.table.lengths > 0, self.table.lengths, np.inf)
 
     @cached_property
-    def total(self) -> HostArray:
-        """The sum of the items, each with unit length."""
-        return np.asarray(self.table.mix(self.inverse_lengths[None, :])[0])
+    def totals(self) -> HostArray:
+        """The sums of the items at even and at odd positions, each item with unit length."""
+        parities = np.arange(self.size) % 2 == np.arange(2)[:, None]
+        return np.asarray(self.table.mix(parities * self.inverse_lengths))
+
+    @cached_property
+    def likeness(self) -> float:
+        """The mean cosine of two items."""
+        total = self.totals.sum(axis=0)
+        return float(np.vecdot(total, total).real - self.size) / max(self.size**2 - self.size, 1)
 
     @cached_property
     def sparsity(self) -> float:

@@ -24,11 +24,11 @@ def explains(problem: Problem, z: HostArray, picks: HostArray, misfit: HostArray
     rows = np.flatnonzero(~passed & (misfit < 1))
     if not rows.size:
         return passed
-    z, factors, good = z[rows], problem.items(picks[rows]), np.ones(len(rows), bool)
-    for book, item, others in zip(
-        problem.books, factors, problem.each_without(factors), strict=True
+    z, picks, good = z[rows], picks[rows], np.ones(len(rows), bool)
+    for book, own, others in zip(
+        problem.books, picks.T, problem.each_without(problem.items(picks)), strict=True
     ):
-        good &= _stands_out(book, _views(problem, z, others), item, needed)
+        good &= _stands_out(book, _views(problem, z, others), own, needed)
         if not good.any():
             break
     passed[rows] = good
@@ -64,11 +64,18 @@ def _directions(spectra: HostArray) -> HostArray:
     return np.asarray(unit_magnitude(spectra)) if np.iscomplexobj(spectra) else np.sign(spectra)
 
 
-def _stands_out(book: Book, views: list[HostArray], item: HostArray, needed: float) -> HostArray:
+def _stands_out(book: Book, views: list[HostArray], picks: HostArray, needed: float) -> HostArray:
     """Whether a stranger that resembles the book's items would hardly ever match so well."""
-    common = unit(book.total - item) * (book.size > 1)
-    own, *views = (unit(_without(unit(x), common)) for x in (item, *views))
-    surprise = np.zeros(len(item))
+    item = own = book.items(picks)
+    views, surprise = [unit(view) for view in views], np.zeros(len(picks))
+    if book.likeness > 1 / sqrt(book.model.dim):
+        # What items have in common goes from both sides. Each takes it from its own half of the
+        # book, since an error in one estimate would make the two alike again.
+        parity = picks % 2
+        counts = ((book.size + parity) // 2).astype(np.float32)
+        own = unit(item - book.totals[1 - parity] / counts[:, None])
+        common = unit(book.totals[parity] - item) * (book.size - counts > 1)[:, None]
+        views, item = [unit(_without(view, common)) for view in views], unit(_without(item, common))
     for view in views:
         terms = reals(view) * reals(own)
         surprise = np.maximum(surprise, _against_random_signs(unit(terms), needed))
@@ -77,7 +84,7 @@ def _stands_out(book: Book, views: list[HostArray], item: HostArray, needed: flo
             skew = book.sparsity * np.sum(np.abs(reals(view)) ** 3, axis=-1)
             surprise = np.maximum(surprise, _tail(score, skew))
     if (passed := surprise > needed).any():
-        excess = _excess(book, _without(views[0][passed], own[passed]))
+        excess = _excess(book, _without(views[0][passed], item[passed]))
         passed[passed] = surprise[passed] > needed * excess
     return passed
 
@@ -101,7 +108,7 @@ def _against_random_signs(terms: HostArray, needed: float) -> HostArray:
 def _excess(book: Book, rest: HostArray) -> HostArray:
     """How many times more than noise would `rest` resembles the items, as pictures do pictures."""
     cosines = book.table.dots(unit(rest)) * book.inverse_lengths
-    spread = 1 - np.vecdot(book.total, book.total).real / book.size**2
+    spread = (1 - book.likeness) * (1 - 1 / book.size)
     expected = max(spread, EXACT) / reals(rest).shape[-1] * (1 + 3 * sqrt(2 / book.size))
     return np.asarray(np.maximum(np.var(cosines, axis=-1) / expected, 1))
 

@@ -11,7 +11,9 @@ from vsa.memory.factoring.search import Search
 def by_resonance(search: Search, limit: int) -> None:
     """Estimate each factor in turn, as a mixture of items, from the estimates of the others."""
     problem, rng = search.problem, np.random.default_rng(0)
-    mixtures = [np.tile(unit(book.total), (len(search.z), 1)) for book in problem.books]
+    mixtures = [
+        np.tile(unit(book.totals.sum(axis=0)), (len(search.z), 1)) for book in problem.books
+    ]
     picks, offered = np.full((2, *search.picks.shape), -1)
     for turn, rows in search.turns(limit):
         z, estimates, previous = search.z[rows], [x[rows] for x in mixtures], picks[rows]
