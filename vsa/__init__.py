@@ -12,6 +12,7 @@ from vsa.memory.codebook import Codebook
 from vsa.memory.factoring import factorize
 from vsa.memory.hadamard import HadamardCodebook
 from vsa.memory.packed import PackedCodebook
+from vsa.memory.sparse import SparseMemory
 from vsa.model import Model
 from vsa.random.draws import Draws
 from vsa.registry import available_models
@@ -33,6 +34,7 @@ __all__ = [
     "PackedCodebook",
     "Rotation",
     "Space",
+    "SparseMemory",
     "available_backends",
     "available_models",
     "factorize",
