@@ -9,6 +9,7 @@ import vsa
 from vsa.classifier import HDClassifier
 from vsa.encoders import Level, Projection, Record, Series
 from vsa.kernels.runs import sum_runs
+from vsa_map import MAPB
 
 NUMPY = Target("numpy")
 SPACE = vsa.Space("hlb", 64, seed=0)
@@ -38,6 +39,16 @@ def test_any_encoder_of_a_step(n, time, rng):
     for encoder, windows in [(Projection(SPACE, 2), x), (Level(SPACE, 4), x[..., 0])]:
         close(Series(encoder, n)(windows), by_definition(SPACE, encoder(windows), n), 1e-4)
         close(Series(encoder, n)(windows[0, 0]), Series(encoder, n)(windows)[0, 0], 1e-4)
+
+
+class Backwards(MAPB):
+    def permute(self, x, shift):
+        return super().permute(x, -shift)
+
+
+def test_a_models_own_permutation_is_used(rng):
+    record, x = Record(vsa.Space(Backwards, 64), 2), rng.random((5, 2))
+    close(Series(record)(x), by_definition(record.space, record(x), 3))
 
 
 def test_long_runs_of_integers_do_not_wrap():

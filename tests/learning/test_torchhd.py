@@ -55,11 +55,19 @@ def _seeded():
 
 @pytest.mark.parametrize(("theirs", "ours"), rows_of("Models"))
 def test_models_bind_alike(theirs, ours):
-    theirs, space = theirs.strip('"'), vsa.Space(ours.strip('"'), 64, backend="torch")
-    x, key = torchhd.random(2, 64, theirs)
-    convert = (lambda x: 1.0 - 2 * plain(x)) if theirs == "BSC" else plain
+    theirs, size = theirs.strip('"'), 1024 if ours == '"bsbc"' else 64
+    space = vsa.Space(ours.strip('"'), size, backend="torch")
+    is_integers = hasattr(space.model, "from_integers")
+    x, key = torchhd.random(2, 64, theirs, **({"block_size": 16} if is_integers else {}))
+
+    def convert(x):
+        if is_integers:
+            return space.model.from_integers(plain(x))
+        return 1.0 - 2 * plain(x) if theirs == "BSC" else plain(x)
+
     close(space.bind(convert(x), convert(key)), convert(x.bind(key)))
-    close(space.similarity(convert(x), convert(key)), plain(x.cosine_similarity(key)), 1e-4)
+    if not is_integers:  # tests/core/test_block_models.py has their similarities.
+        close(space.similarity(convert(x), convert(key)), plain(x.cosine_similarity(key)), 1e-4)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
@@ -222,6 +230,39 @@ def graphs(_):
                 sorted(encoders.members(BOOK, SPACE.unbind(plain(theirs.value), BOOK[1])))
                 == expected
             )
+
+
+@job("structures.Tree")
+def trees(_):
+    theirs, z = structures.Tree(D), encoders.from_tree(BOOK, {"l": {"l": 1, "r": 2}, "r": 3})
+    paths = [("l", "l"), ("l", "r"), ("r",)]
+    for label, path in enumerate(paths, 1):
+        theirs.add_leaf(ITEMS[label], path)
+    found = [int(torchhd.cos(theirs.get_leaf(path), ITEMS).argmax()) for path in paths]
+    assert encoders.lookup(BOOK, z, paths) == found == [1, 2, 3]
+
+
+@job("structures.FiniteStateAutomata")
+def automata(_):
+    theirs, transitions = structures.FiniteStateAutomata(D), [(0, 6, 1), (1, 6, 2), (1, 7, 3)]
+    for state, token, following in transitions:
+        theirs.add_transition(ITEMS[token], ITEMS[state], ITEMS[following])
+    z = encoders.from_automaton(BOOK, transitions)
+    found = torchhd.cos(theirs.transition(ITEMS[1], ITEMS[7]), ITEMS).argmax()
+    assert encoders.follow(BOOK, z, 0, [6, 7]) == found == 3
+
+
+@job("memory.modern_hopfield")
+def hopfield(_):
+    query = torchhd.randsel(ITEMS[3], torchhd.random(1, D)[0])
+    close(BOOK.cleanup(plain(query)), plain(torchhd.memory.modern_hopfield(query, ITEMS)).sign())
+
+
+@job("nn.Sequential(embedding, ...)")
+def layers(_):
+    theirs, last = embeddings.Projection(3, D), torch.nn.Linear(D, 2)
+    ours = vsa.nn.Encode(encoders.Projection(SPACE, 3, matrix=plain(theirs.weight)))
+    close(*(plain(torch.nn.Sequential(first, last)(ROWS)) for first in (ours, theirs)))
 
 
 @job("models.Centroid")

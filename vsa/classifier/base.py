@@ -76,6 +76,7 @@ class EncodingEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _new_encoding(self, data: Any, bandwidth: float) -> Encoding:
         if isinstance(self.encoder, Encoder):
+            self.encoder.space.model.require(type(self).__name__, "additive", "cosine")
             return Encoding(None, self.encoder)
         if self.encoder == "precomputed":
             return Encoding(None, None)

@@ -15,6 +15,7 @@ from vsa.encoders.ngram import run_length, windows
 from vsa.encoders.record import Record
 from vsa.encoders.values import as_numbers
 from vsa.kernels.runs import sum_runs
+from vsa.model import Model
 from vsa.space import Space
 
 
@@ -84,7 +85,9 @@ class Series(NumberEncoder):
 def _is_fused(space: Space) -> bool:
     model = space.model
     is_product = isinstance(model, ElementwiseModel) and not model.transforms
-    return is_product and model.permutation == "shift" and not space.operands.is_complex
+    shifts = type(model).permute is Model.permute and model.permutation == "shift"
+    is_plain = model.obeys("linear", "additive") and model.part_size == 1
+    return is_product and shifts and is_plain and not space.operands.is_complex
 
 
 def _floats(steps: Array) -> Array:
