@@ -1,6 +1,5 @@
 """Models that bind by multiplying elementwise in some domain."""
 
-from cmath import exp
 from collections.abc import Callable
 from functools import partial
 from operator import truediv
@@ -20,6 +19,7 @@ from vsa.runtime.rows import Rows
 
 # Phases run from just above −π to just above π.
 _CUT = 1e-5
+_TURN = complex(np.exp(-1j * _CUT))
 
 
 class ElementwiseModel(Model):
@@ -96,7 +96,7 @@ class ElementwiseModel(Model):
             return super().fractional_power(x, t)
         # Rounding must not decide whether a real, negative element has the phase π or −π.
         base = nonzero_or_one(spectrum)
-        logs = xp.log(base * exp(-1j * _CUT)) + 1j * _CUT
+        logs = xp.log(base * _TURN) + 1j * _CUT
         powers = xp.exp(logs * t)
         return self.inverse_transform(xp.where((spectrum == 0) & (t != 0), 0 * powers, powers))
 

@@ -30,7 +30,8 @@ class BSBC(Model):
     def from_integers(self, places: Array) -> Array:
         """The vectors whose blocks are active at these places: (..., d / block) to (..., d)."""
         xp = vsa.namespace(places)
-        return self._code(places[..., None] % self.block == self._places(places), xp.float32)
+        places = xp.astype(places, xp.int32) % self.block
+        return self._code(places[..., None] == self._places(places), xp.float32)
 
     def to_integers(self, x: Array) -> Array:
         """The place of each block's largest element: (..., d) to (..., d / block)."""
