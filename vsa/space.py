@@ -531,13 +531,13 @@ class Space:
         [0.6, 0.8]
         """
         backend, a, b = self.operands.two(x, y)
-        dtype = self._result_dtype(backend, True, a, b)
         measure = self.model.similarity if self.model.lacks else cosine
-        working = working_dtype(dtype)
-        if a.dtype == b.dtype == backend.dtypes[working]:
+        name = backend.dtype_names.get(a.dtype)
+        if a.dtype == b.dtype and name in self.operands.native and name not in INTEGER:
             scores = backend.map_batches(measure, a, b)
         else:
-            scores = backend.map_batches(partial(scores_in, working, measure), a, b)
+            dtype = self._result_dtype(backend, True, a, b)
+            scores = backend.map_batches(partial(scores_in, working_dtype(dtype), measure), a, b)
             scores = backend.astype(scores, dtype) if dtype in HALF else scores
         if isinstance(rho, (int, float, np.number)):
             if not rho > 0:

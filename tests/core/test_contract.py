@@ -208,6 +208,8 @@ def test_what_needs_sums_and_cosines_names_the_law(own, law, tool):
         (DeclaredOneHot, "zero-mean", lambda space: vsa.HadamardCodebook(space, 5)),
         (DeclaredOneHot, "zero-mean", lambda space: space.estimate_rho(space[0])),
         (Modular, "linear", lambda space: encoders.FractionalPower(space)),
+        (Clipped, "additive", lambda space: vsa.nn.Attention(space)),
+        (Clipped, "additive", lambda space: vsa.SparseMemory(space, 5)),
         (Modular, "linear", lambda space: encoders.Thermometer(space)),
         (Modular, "linear", lambda space: space.adjoint(space[0], space[1])),
         (Clipped, "additive", lambda s: vsa.Codebook(s, 2).encode([[0], [0, 1]], s.random(2))),
