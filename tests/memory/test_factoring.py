@@ -173,6 +173,13 @@ def test_one_factor_from_no_codebook(name, rng):
     assert not vsa.factorize(z, books, max_iterations=4).converged.any()
 
 
+@pytest.mark.parametrize(("block", "size"), [(2, 4), (64, 100), (256, 100)])
+def test_blocks_that_match_by_chance(block, size, rng):
+    space = vsa.Space("bsbc", 1024, seed=0, block=block)
+    books, z = codebooks(space, size, size, size), noisy(space.random(30), rng, 0.7)
+    assert not vsa.factorize(z, books, max_iterations=8).converged.any()
+
+
 @pytest.mark.parametrize(("size", "rank"), [(2, None), (3, None), (40, None), (40, 12)])
 def test_a_stranger_that_resembles_the_items(size, rank, rng):
     space = vsa.Space("hlb", 1024, seed=0)

@@ -46,9 +46,10 @@ def _exact_fit_is_proof(problem: Problem, needed: float) -> bool:
     """It is not if there are about as many combinations as vectors of their kind."""
     if problem.magnitudes_vary:
         return True
-    root, lumps = sqrt(problem.model.dim), max(book.sparsity**2 for book in problem.books)
-    variety = _tail(np.array(root), np.array(lumps / root)) if lumps else problem.model.dim * log(2)
-    return bool(variety > needed)
+    dim, sparsity = problem.model.dim, max(book.sparsity for book in problem.books)
+    if sparsity:
+        return bool(_tail(np.sqrt(dim), np.array(sparsity**2 / sqrt(dim))) > needed)
+    return dim // problem.model.part_size * log(2) > needed
 
 
 def _views(problem: Problem, z: HostArray, others: HostArray | None) -> list[HostArray]:
@@ -76,13 +77,17 @@ def _stands_out(book: Book, views: list[HostArray], picks: HostArray, needed: fl
         own = unit(item - book.totals[1 - parity] / counts[:, None])
         common = unit(book.totals[parity] - item) * (book.size - counts > 1)[:, None]
         views, item = [unit(_without(view, common)) for view in views], unit(_without(item, common))
+    size, parts = book.model.part_size, book.model.dim // book.model.part_size
     for view in views:
+        # The elements of a part depend on each other, so together they are one term.
         terms = reals(view) * reals(own)
+        if size > 1:
+            terms = terms.reshape(len(own), parts, -1).sum(axis=-1)
         surprise = np.maximum(surprise, _against_random_signs(unit(terms), needed))
         if book.sparsity:
-            score = np.sum(terms, axis=-1) * sqrt(terms.shape[-1])
-            skew = book.sparsity * np.sum(np.abs(reals(view)) ** 3, axis=-1)
-            surprise = np.maximum(surprise, _tail(score, skew))
+            score = np.sum(terms, axis=-1) * sqrt(book.model.dim - (parts if size > 1 else 0))
+            lump = book.sparsity * np.max(np.abs(view), axis=-1)
+            surprise = np.maximum(surprise, _tail(score, lump))
     if (passed := surprise > needed).any():
         excess = _excess(book, _without(views[0][passed], item[passed]))
         passed[passed] = surprise[passed] > needed * excess
@@ -113,11 +118,11 @@ def _excess(book: Book, rest: HostArray) -> HostArray:
     return np.asarray(np.maximum(np.var(cosines, axis=-1) / expected, 1))
 
 
-def _tail(score: HostArray, skew: HostArray) -> HostArray:
-    """Bennett's exponent for a sum of rare matches that is `score` deviations above its mean."""
-    skew = np.maximum(skew, 1e-4, dtype=np.float64)
-    x = np.maximum(score, 0) * skew
-    return np.asarray(((1 + x) * np.log1p(x) - x) / skew**2)
+def _tail(score: HostArray, lump: HostArray) -> HostArray:
+    """Bennett's exponent for a sum of rare matches. It and its largest term are in deviations."""
+    lump = np.maximum(lump, 1e-4, dtype=np.float64)
+    x = np.maximum(score, 0) * lump
+    return np.asarray(((1 + x) * np.log1p(x) - x) / lump**2)
 
 
 def _without(x: HostArray, direction: HostArray) -> HostArray:
