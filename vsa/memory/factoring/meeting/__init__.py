@@ -27,6 +27,9 @@ PROBE_SHIFT, DISTANCE_SHIFT = 24, 54
 NO_HIT = (COMPARED + 1) << DISTANCE_SHIFT
 
 _MOST_RUNS = 32
+_CACHED_BITS = 12
+# A hit with so many more differing bits than the best is not worth a check.
+_FAR_BEHIND = 24
 # The combinations that may be tried for each of `max_iterations`.
 _WORK = 1 << 19
 
@@ -52,9 +55,9 @@ def by_meeting(search: Search, limit: int, table: list[int], probes: list[int]) 
     problem, rng = search.problem, np.random.default_rng(0)
     books = [problem.books[place] for place in table + probes]
     shapes = [tuple(problem.sizes[place] for place in half) for half in (table, probes)]
-    bits = (ceil_div(prod(shapes[0]), SLOTS) - 1).bit_length()
+    usual_bits = (ceil_div(prod(shapes[0]), SLOTS) - 1).bit_length()
     # Enough rounds to miss one product in 10,000 when a quarter of the signs are wrong.
-    enough = ceil(14 / 0.75**bits)
+    enough = ceil(14 / 0.75**usual_bits)
     affordable = ceil(limit * max(_WORK / sum(map(prod, shapes)), 1 / 40))
 
     spectra = books[0].spectra(search.z)
@@ -63,6 +66,8 @@ def by_meeting(search: Search, limit: int, table: list[int], probes: list[int]) 
     # Noise turns the largest elements least, and only those where the items differ tell them apart.
     worth = np.abs(spectra) * sum(book.variety for book in books)
     for turn, rows in search.turns(min(limit, enough, affordable)):
+        # A clean product is missed only if its bucket overflows, so the first round has more room.
+        bits = usual_bits + (turn == 0 and usual_bits < _CACHED_BITS)
         luck = rng.random(worth.shape[1], np.float32) ** min(0.25 + turn / 32, 2)
         columns = _best_columns(worth[rows] * luck, bits)
         # A random turn of both sides keeps phases that are few off the edge between the bits.
@@ -76,8 +81,9 @@ def by_meeting(search: Search, limit: int, table: list[int], probes: list[int]) 
             np.negative(own, out=own)
         lists[len(table)] += (targets[rows[:, None], columns] + turned)[:, None]
         hits = meet(*lists, split=len(table), bits=bits)
-        hits = np.sort(hits, axis=-1)[:, :CANDIDATES] % (1 << DISTANCE_SHIFT)
-        probe, entry = np.divmod(hits, 1 << PROBE_SHIFT)
+        apart, hits = np.divmod(np.sort(hits, axis=-1)[:, :CANDIDATES], 1 << DISTANCE_SHIFT)
+        contenders = np.sum(apart <= apart[:, :1] + _FAR_BEHIND, axis=-1).max()
+        probe, entry = np.divmod(hits[:, :contenders], 1 << PROBE_SHIFT)
         digits = np.unravel_index(entry, shapes[0]) + np.unravel_index(probe, shapes[1])
         picks = np.stack([order[own] for order, own in zip(orders, digits, strict=True)], axis=-1)
         search.offer(rows, picks[..., np.argsort(table + probes)])

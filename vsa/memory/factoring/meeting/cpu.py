@@ -24,7 +24,7 @@ from vsa.runtime.cpu.simd import Vectors, data_pointers
 
 # A bucket has the first 64 bits of each of its entries, and then the second.
 _BUCKET = 2 * SLOTS
-_TILE = 64
+_TILE = 128
 _CACHED_WORDS = 1 << 16
 
 
@@ -150,13 +150,14 @@ def _probe(
     inner, outers = lists[len(lists) - sizes[-1] * WIDTH :], count // sizes[-1]
     for run in range(first, last):
         best = second = NO_HIT
-        for number in range(outers * run // runs, outers * (run + 1) // runs):
-            _outer_sum(number, lists, sizes, outer)
-            for start in range(0, sizes[-1], _TILE):
-                rows = min(_TILE, sizes[-1] - start)
+        for start in range(0, sizes[-1], _TILE):  # A tile's rows stay in the first cache.
+            rows = min(_TILE, sizes[-1] - start)
+            for number in range(outers * run // runs, outers * (run + 1) // runs):
+                _outer_sum(number, lists, sizes, outer)
                 _hash_tile(outer, inner, start, rows, table, tile)
                 # A later probe must be strictly nearer.
-                bound, found = (second >> DISTANCE_SHIFT) - 1, 0
+                probe = (number * sizes[-1] + start) << PROBE_SHIFT
+                bound, found = (second - probe) >> DISTANCE_SHIFT, 0
                 for i in range(rows):
                     found |= _nearer(table, tile[2, i] * _BUCKET, tile[0, i], tile[1, i], bound)
                 for i in range(rows if found else 0):
@@ -166,11 +167,10 @@ def _probe(
                         slot = trailing_zeros(near)
                         near &= near - 1
                         hit = _ones(table[at + slot] ^ low) + _ones(table[at + SLOTS + slot] ^ high)
-                        hit <<= DISTANCE_SHIFT
-                        hit |= (number * sizes[-1] + start + i) << PROBE_SHIFT
+                        hit = hit << DISTANCE_SHIFT | probe + (i << PROBE_SHIFT)
                         hit |= names[at // 2 + slot]
                         best, second = min(best, hit), min(second, max(best, hit))
-                        bound = (second >> DISTANCE_SHIFT) - 1
+                        bound = (second - probe) >> DISTANCE_SHIFT
         hits[2 * run], hits[2 * run + 1] = best, second
 
 
