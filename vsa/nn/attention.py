@@ -37,6 +37,7 @@ class Attention(torch.nn.Module):
     def __init__(self, space: Space, heads: int = 1) -> None:
         super().__init__()
         check_space(space)
+        space.model.require("Attention", "linear", "additive")
         self.space, self.heads = space, whole_number(heads, "heads", 1)
         if space.dim % heads:
             raise ValueError(f"{heads} heads cannot share a dimension of {space.dim} evenly")
