@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
+from llvmlite import binding
 from numba.core import types
 from numba.core.registry import cpu_target
 
@@ -28,9 +29,31 @@ U = Annotated[Any, 1]
 # Reordering sums lets LLVM vectorise them. NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 
+_DOT_PRODUCT = """
+declare i32 @llvm.vector.reduce.add.v16i32(<16 x i32>)
+define i32 @dot(<16 x i8> %a, <16 x i8> %b) {
+  %x = sext <16 x i8> %a to <16 x i32>
+  %y = sext <16 x i8> %b to <16 x i32>
+  %products = mul <16 x i32> %x, %y
+  %sum = call i32 @llvm.vector.reduce.add.v16i32(<16 x i32> %products)
+  ret i32 %sum
+}
+"""
+
+
+def _features(triple: str, name: str, listed: str) -> frozenset[str]:
+    features = frozenset(listed.split(","))
+    if not triple.startswith(("aarch64", "arm64")):
+        return features
+    # On Arm, LLVM leaves out what the processor's name implies, so see which code it writes.
+    machine = binding.Target.from_triple(triple).create_target_machine(name, listed)
+    assembly = machine.emit_assembly(binding.parse_assembly(_DOT_PRODUCT))
+    return features | ({"+neon", "+dotprod"} if "sdot" in assembly else {"+neon"})
+
+
 _PROCESSOR = cpu_target.target_context.codegen().magic_tuple()
 #: The features of the CPU that Numba compiles for, which `NUMBA_CPU_FEATURES` can narrow.
-FEATURES = frozenset(_PROCESSOR[2].split(","))
+FEATURES = _features(*_PROCESSOR)
 VECTOR_BYTES = 64 if "+avx512f" in FEATURES else 32 if "+avx" in FEATURES else 16
 VECTOR_REGISTERS = 32 if FEATURES & {"+avx512f", "+neon"} else 16
 
