@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from vsa.backends import HostArray
+from vsa.locks import ForkSafeLock
 from vsa.model import Model
 from vsa.random.draws import Name, named_sources, sample_vectors, stream_sources
-from vsa.runtime.threads import ForkSafeLock
 
 _lock = ForkSafeLock()
 

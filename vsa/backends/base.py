@@ -172,6 +172,10 @@ class Backend:
     def widest_integer(self) -> str:
         return "int64"
 
+    def widest_float(self, like: Array) -> str:
+        """The widest real dtype on the device of `like`."""
+        return "float64"
+
     def astype(self, x: Array, name: str) -> Array:
         dtype = self.dtypes[name]
         return x if x.dtype == dtype else self.xp.astype(x, dtype)

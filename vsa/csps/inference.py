@@ -1,8 +1,7 @@
 """Running a network: in parts, and at the right precision."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
@@ -10,14 +9,10 @@ from torch import nn
 
 from vsa.arrays import ceil_div
 from vsa.backends import HostArray
+from vsa.backends.torch.precision import full_precision
 from vsa.csps.images import as_floats
-from vsa.runtime.threads import ForkSafeLock
 
 _INFERENCE_ELEMENTS = 1 << 18
-
-_lock = ForkSafeLock()
-# Torch's precision is one setting for all threads, so only the last block to end restores it.
-_open_blocks: list[list[str]] = []
 
 
 def infer(network: nn.Module, inputs: HostArray) -> HostArray:
@@ -54,23 +49,3 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     else:
         native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
-
-
-@contextmanager
-def full_precision(device: torch.device) -> Iterator[None]:
-    """No TF32, which is cuDNN's default, nor bfloat16: either rounds a masked image away."""
-    on: Any = torch.backends
-    operations = on.cudnn.conv, on.cudnn.rnn, on.cuda.matmul, on.mkldnn.conv, on.mkldnn.matmul
-    with _lock:
-        before = _open_blocks[0] if _open_blocks else [op.fp32_precision for op in operations]
-        _open_blocks.append(before)
-        for operation in operations:
-            operation.fp32_precision = "ieee"
-    try:
-        with torch.autocast(device.type, enabled=False):
-            yield
-    finally:
-        with _lock:
-            _open_blocks.pop()
-            for operation, precision in zip(operations, before, strict=True):
-                operation.fp32_precision = "ieee" if _open_blocks else precision

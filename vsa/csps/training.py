@@ -12,12 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from vsa.backends import Device, get_backend
+from vsa.backends.torch.precision import full_precision
 from vsa.csps import networks
 from vsa.csps.descent import Descent, Settings, class_loss, derived_seed, seeded
 from vsa.csps.halves import Client, Host
 from vsa.csps.hiding import conceal, reveal
 from vsa.csps.images import Images
-from vsa.csps.inference import full_precision, mixed_precision
+from vsa.csps.inference import mixed_precision
 from vsa.csps.schemes import DEFAULT, Scheme, Shape, get_scheme
 from vsa.csps.weights import get_weights, set_weights
 from vsa.files import check_writable

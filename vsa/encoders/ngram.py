@@ -13,10 +13,10 @@ from vsa.encoders.base import Encoder, derived, private_names
 from vsa.encoders.chains import bundle_chains, bundle_placed, placed
 from vsa.encoders.structures import vectors_at
 from vsa.kernels.sparse_sums import Terms
+from vsa.locks import ForkSafeLock
 from vsa.memory.base import BaseCodebook
 from vsa.operands import plain, whole_number
 from vsa.random.draws import Name
-from vsa.runtime.threads import ForkSafeLock
 from vsa.space import as_name
 
 MAX_N = 256

@@ -22,14 +22,14 @@ def as_numbers(data: Any, like: Array, features: int | None = None) -> Array:
         backend is None
         or backend is not backend_of(like)
         or backend.host_views(data, any_size=True)
+        or _would_round(data)
     ):
         data = _on_host(data)
     backend = backend_of(data)
     name = backend.dtype_names.get(data.dtype)
     if name in COMPLEX:
         raise TypeError(f"encoders take real numbers, not {name}")
-    is_wide = name not in _NARROW and backend.widest_integer() == "int64"
-    x = backend.astype(data, "float64" if is_wide else "float32")
+    x = backend.astype(data, "float32" if name in _NARROW else backend.widest_float(data))
     if features is not None and x.shape[-1:] != (features,):
         raise ValueError(
             f"the encoder takes {features} features (the last axis), but got shape {tuple(x.shape)}"
@@ -99,6 +99,14 @@ class Scale:
             )
         inside = xp.minimum(xp.maximum(x, low), high)
         return as_indices(xp.round((inside - low) * steps), self.levels, like), bad
+
+
+def _would_round(data: Array) -> bool:
+    """Whether these are wide integers on a GPU that has no float64 to hold them."""
+    backend = backend_of(data)
+    is_wide = backend.dtype_names.get(data.dtype) not in _NARROW
+    lacks = backend.widest_float(data) != "float64"
+    return is_wide and lacks and backend.is_known(data) and not backend.on_cpu(data)
 
 
 def _on_host(data: Any) -> HostArray:

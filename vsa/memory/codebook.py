@@ -7,6 +7,7 @@ import numpy as np
 
 from vsa.arrays import moved, surely
 from vsa.backends import Array, backend_of
+from vsa.locks import ForkSafeLock
 from vsa.memory.base import BaseCodebook
 from vsa.memory.index.dense import DenseTable
 from vsa.memory.index.sharded import ShardedTable
@@ -14,7 +15,6 @@ from vsa.memory.index.table import RowTable, Table, WithGaps
 from vsa.memory.labels import Labels, as_names
 from vsa.operands import is_single, plain, same_library, vector_count
 from vsa.random.draws import Name
-from vsa.runtime.threads import ForkSafeLock
 from vsa.space import Space
 
 _lock = ForkSafeLock()

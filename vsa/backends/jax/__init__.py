@@ -45,6 +45,9 @@ class JaxBackend(Backend):
     def widest_integer(self) -> str:
         return str(jax.dtypes.canonicalize_dtype(np.int64))
 
+    def widest_float(self, like: Array) -> str:
+        return str(jax.dtypes.canonicalize_dtype(np.float64))
+
     def _named_devices(self) -> dict[str, Device]:
         found = set(jax.local_devices())
         with suppress(RuntimeError):  # JAX_PLATFORMS may leave the CPU out.

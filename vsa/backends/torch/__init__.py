@@ -10,15 +10,18 @@ import torch
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling, is_dynamo_compiling
 
-from vsa.backends.base import BFLOAT16_BITS, Array, Backend, Device, DType, HostArray, untraceable
+from vsa.backends.base import BFLOAT16_BITS, Array, Backend, Device, DType, HostArray
 from vsa.backends.torch.gradients import WithRule
 from vsa.backends.torch.openmp import run_on_team
+from vsa.backends.torch.precision import UnroundedProduct, rounds_products
 
 if TYPE_CHECKING:
     from vsa.runtime.primitive import Primitive
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _SINGLE = (torch.float32, torch.complex64)
+_WITHOUT_FLOAT64 = ("mps",)
+_NARROWED = {torch.float64: torch.float32, torch.complex128: torch.complex64}
 
 
 def _is_eager() -> bool:
@@ -37,13 +40,19 @@ def _needs_rule(operands: Sequence[Array]) -> bool:
     return is_plain and torch.is_grad_enabled() and any(x.requires_grad for x in operands)
 
 
-@untraceable
-def _rounds_products(kind: str) -> bool:
-    """Whether the program lets this kind of device multiply float32 in TF32 or bfloat16."""
-    precision = (
-        torch.backends.cuda if kind == "cuda" else torch.backends.mkldnn
-    ).matmul.fp32_precision
-    return kind in ("cuda", "cpu") and precision not in ("none", "ieee")
+def _placed(x: Array, device: Device, dtype: DType) -> Array:
+    """A host tensor on a device. Unless asked for, double precision yields to what that has."""
+    if device is None or torch.device(device).type not in _WITHOUT_FLOAT64:
+        return x.to(device, dtype)
+    return x.to(dtype or _NARROWED.get(x.dtype)).to(device)
+
+
+def _integer_product(a: Array, b: Array) -> Array:
+    """`a @ b` of matrices, exactly, for a short inner axis. GPUs have no product of integers."""
+    total = a[..., :1] * b[..., :1, :]
+    for i in range(1, a.shape[-1]):
+        total = total.addcmul(a[..., i, None], b[..., i, None, :])
+    return total
 
 
 class TorchBackend(Backend):
@@ -63,6 +72,9 @@ class TorchBackend(Backend):
         dtype = self.dtypes[name]
         return x if x.dtype == dtype else x.to(dtype)
 
+    def widest_float(self, like: Array) -> str:
+        return "float32" if like.device.type in _WITHOUT_FLOAT64 else "float64"
+
     def devices(self) -> list[str]:
         accelerator = torch.accelerator.current_accelerator()
         count = torch.accelerator.device_count()
@@ -78,7 +90,7 @@ class TorchBackend(Backend):
         # Torch takes neither read-only memory nor negative strides.
         if not (array.flags.writeable and array.flags.c_contiguous):
             array = np.array(array, order="C")
-        return torch.from_numpy(array).to(device, dtype)
+        return _placed(torch.from_numpy(array), device, dtype)
 
     def to_numpy(self, x: Array) -> HostArray:
         array: HostArray = (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
@@ -90,7 +102,7 @@ class TorchBackend(Backend):
         if is_dynamo_compiling():
             from vsa.backends.torch.compiling import constant
 
-            return constant(make, *args).to(device, dtype)
+            return _placed(constant(make, *args), device, dtype)
         return self.from_numpy(make(*args), device, dtype)
 
     def keeps_constants(self, like: Array) -> bool:
@@ -173,12 +185,14 @@ class TorchBackend(Backend):
         if kind != "meta" and torch.is_autocast_enabled(kind):
             with torch.autocast(kind, enabled=False):
                 return self.matmul(a, b)
-        if a.dtype in _SINGLE:
-            is_exact = not _rounds_products(kind)
-        else:  # GPUs have no integer product.
-            is_exact = a.is_cpu or a.is_floating_point() or a.is_complex()
-        if is_exact:
+        if a.dtype not in _SINGLE:
+            is_taken = a.is_cpu or a.is_floating_point() or a.is_complex()
+            return a @ b if is_taken else _integer_product(a, b)
+        if not rounds_products(kind):
             return a @ b
+        if _is_eager() and a.ndim > 1 and b.ndim > 1:
+            return UnroundedProduct.apply(a, b)  # type: ignore[no-untyped-call]
+        # A trace would not record the change of a setting.
         wide = torch.complex128 if a.is_complex() else torch.float64
         return (a.to(wide) @ b.to(wide)).to(a.dtype)
 
@@ -221,10 +235,13 @@ class TorchBackend(Backend):
         return torch.linalg.vector_norm(self.real_parts(x) if x.is_complex() else x, dim=-1)
 
     def top_k(self, scores: Array, k: int) -> tuple[Array, Array]:
-        if k == 1 or scores.dtype != torch.float32:
+        if k == 1:
+            positions = scores.argmax(-1, keepdim=True)
+        elif scores.dtype != torch.float32:
             return super().top_k(scores, k)
-        # `topk` breaks ties at will, so it ranks integers that have the position in their low half.
-        bits = (scores.detach() + 0.0).view(torch.int32).to(torch.int64)
-        ordered = torch.where(bits < 0, bits ^ 0x7FFFFFFF, bits) << 32
-        positions = (ordered - torch.arange(scores.shape[-1], device=scores.device)).topk(k).indices
+        else:  # `topk` breaks ties at will, so it ranks integers with the position in the low half.
+            bits = (scores + 0.0).view(torch.int32)
+            ordered = torch.where(bits < 0, bits ^ 0x7FFFFFFF, bits)
+            earlier = torch.arange(0, -scores.shape[-1], -1, device=scores.device)
+            positions = earlier.add(ordered, alpha=1 << 32).topk(k).indices
         return scores.gather(-1, positions), positions

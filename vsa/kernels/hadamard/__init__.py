@@ -22,6 +22,8 @@ Order = Literal["natural", "sequency"]
 # The power of n by which the forward transform is divided.
 _EXPONENTS = {"backward": 0.0, None: 0.0, "ortho": 0.5, "forward": 1.0}
 _LARGEST_FACTOR = 64
+# A GPU multiplies matrices of integers one column at a time.
+_LARGEST_INTEGER_FACTOR = 4
 
 
 def fwht(
@@ -220,15 +222,16 @@ def transform(
     """
     backend, shape = backend_of(x), tuple(x.shape)
     xp, dtype, n = backend.xp, backend.dtype_name(x), index(shape[-1])
-    orders = paley_orders(n)
+    orders, largest = paley_orders(n), _LARGEST_FACTOR
     if dtype in INTEGER and not exponent:
         x = backend.astype(x, backend.widest_integer())
+        largest = largest if backend.on_cpu(x) else _LARGEST_INTEGER_FACTOR
     elif dtype in INTEGER or dtype in HALF:
-        x = backend.astype(x, "float64" if dtype.endswith("64") else "float32")
+        x = backend.astype(x, backend.widest_float(x) if dtype.endswith("64") else "float32")
     if signs and not transposed:
         x = x * constant(named_signs, signs, n, like=x, dtype=x.dtype)
     done, is_scaled = 1, False
-    for order in [*_even_factors(n // prod(orders)), *orders[::-1]]:
+    for order in [*_even_factors(n // prod(orders), largest), *orders[::-1]]:
         factor = constant(matrix, order, transposed, like=x, dtype=x.dtype)
         if exponent and not is_scaled:
             factor, is_scaled = factor * n**-exponent, True
@@ -250,10 +253,10 @@ def _transform_into(x: Array, out: Array, **options: Any) -> Array:
     return _assigned(out, transform(x, **options))
 
 
-def _even_factors(n: int) -> list[int]:
-    """The fewest, most even powers of two that multiply to `n` and are small enough."""
+def _even_factors(n: int, largest: int) -> list[int]:
+    """The fewest, most even powers of two that multiply to `n` and are at most `largest`."""
     count = 1
-    while _LARGEST_FACTOR**count < n:
+    while largest**count < n:
         count += 1
     factors = [1] * count
     step = 0

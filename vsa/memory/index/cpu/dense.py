@@ -11,6 +11,7 @@ import numpy as np
 from vsa.arrays import SAFE_LENGTH
 from vsa.backends import HostArray
 from vsa.kernels.matrices import matmul
+from vsa.locks import ForkSafeLock
 from vsa.memory.index.cpu.queries import as_real, lengths_of, scaled_queries
 from vsa.memory.index.cpu.ranking import exact_cosine
 from vsa.memory.index.cpu.screening import Screen, can_screen
@@ -19,7 +20,7 @@ from vsa.memory.index.ranking import Ranking, positions_among, top_k, top_k_by_b
 from vsa.runtime.buffers import with_room
 from vsa.runtime.cpu.compiler import In, Out, T, kernel
 from vsa.runtime.cpu.layout import row_at
-from vsa.runtime.threads import ForkSafeLock, run_ranges
+from vsa.runtime.threads import run_ranges
 
 _SCREENED = frozenset(map(np.dtype, ["float32", "float64", "int8", "int32"]))
 # A subset is screened if it has one item in this many, and otherwise gathered block by block.

@@ -5,6 +5,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from vsa.arrays import ceil_div
 from vsa.backends import HostArray
+from vsa.locks import ForkSafeLock
 from vsa.memory.index.cpu.panels import (
     QUERIES,
     appended,
@@ -19,7 +20,6 @@ from vsa.memory.index.packed import PackedTable
 from vsa.memory.index.ranking import Ranking
 from vsa.runtime.cpu.compiler import In, Out, kernel
 from vsa.runtime.cpu.tiles import PANEL
-from vsa.runtime.threads import ForkSafeLock
 
 _lock = ForkSafeLock()
 
