@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-_PACKAGES = {"PIL": "pillow", "sklearn": "scikit-learn", "cupy": "cupy-cuda12x"}
+_PACKAGES = {"PIL": "pillow", "sklearn": "scikit-learn", "cupy": '"cupy-cuda12x[ctk]"'}
 
 
 def install_command(*modules: str) -> str:

@@ -1,7 +1,7 @@
 """CuPy."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import array_api_compat.cupy
 import cupy
@@ -13,6 +13,14 @@ from vsa.backends.base import Array, Backend, Device, DType, HostArray
 class CuPyBackend(Backend):
     xp = array_api_compat.cupy
     array_types = (cupy.ndarray,)
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        with suppress(ImportError):  # CuPy has bfloat16 only if this is installed.
+            import ml_dtypes
+
+            self.dtypes["bfloat16"] = np.dtype(ml_dtypes.bfloat16)
+            self.dtype_names[self.dtypes["bfloat16"]] = "bfloat16"
 
     def devices(self) -> list[str]:
         count = cupy.cuda.runtime.getDeviceCount() if cupy.is_available() else 0
@@ -41,7 +49,8 @@ class CuPyBackend(Backend):
             return cupy.asarray(array, dtype, blocking=True)
 
     def to_numpy(self, x: Array) -> HostArray:
-        return np.asarray(cupy.asnumpy(x))
+        is_bfloat16 = self.dtype_names.get(x.dtype) == "bfloat16"
+        return np.asarray(cupy.asnumpy(x), np.float32 if is_bfloat16 else None)
 
     def keeps_constants(self, like: Array) -> bool:
         return True
@@ -66,6 +75,9 @@ class CuPyBackend(Backend):
     def wait(self, x: Array) -> Array:
         x.device.synchronize()
         return x
+
+    def real_parts(self, x: Array) -> Array:
+        return cupy.ascontiguousarray(x).view(x.real.dtype)
 
     def clip(self, x: Array, low: float | None, high: float | None) -> Array:
         return x.clip(low, high)
