@@ -12,6 +12,8 @@ Binary = Callable[[Array, Array], Array]
 #: Down to this length, the squares that matter are normal float32 numbers.
 SAFE_LENGTH = 1e-14
 
+_DEVICE_BLOCK_ELEMENTS = 1 << 27
+
 
 def rfft(x: Array) -> Array:
     """The real Fourier transform over the last axis."""
@@ -25,6 +27,11 @@ def irfft(spectrum: Array, length: int) -> Array:
 
 def ceil_div(a: int, b: int) -> int:
     return (a + b - 1) // b
+
+
+def block_elements(on_cpu: int, like: Array) -> int:
+    """The size of a block of work. On a GPU each operation costs, and blocks only bound memory."""
+    return on_cpu if backend_of(like).on_cpu(like) else max(on_cpu, _DEVICE_BLOCK_ELEMENTS)
 
 
 def clip(x: Array, low: float | None, high: float | None) -> Array:

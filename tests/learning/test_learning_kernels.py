@@ -1,4 +1,5 @@
 from functools import reduce
+from operator import mul
 
 import numpy as np
 import pytest
@@ -37,10 +38,18 @@ def test_sums_of_products(eager, dtype, rng):
         close(sums, by_definition(table, terms), 0)
 
 
+@pytest.mark.parametrize("block", [1, 7, 50])
+def test_the_definition_in_small_blocks(block, rng, monkeypatch):
+    monkeypatch.setattr(sparse_sums, "_BLOCK_ELEMENTS", 40 * block)
+    table, terms = rng.normal(size=(3, 9, 40)), random_terms(rng, 3)
+    sums = sparse_sums._sum_products.declared.definition(*table, terms=terms, multiply=mul)
+    close(sums, by_definition(table, terms), 1e-12)
+
+
 @pytest.mark.parametrize("block", [1, 7, 1024])
 @pytest.mark.parametrize("factors", [2, 4])
 def test_a_product_that_neither_commutes_nor_associates(block, factors, rng, monkeypatch):
-    monkeypatch.setattr(sparse_sums, "_BLOCK_TERMS", block)
+    monkeypatch.setattr(sparse_sums, "_BLOCK_ELEMENTS", 40 * block)
 
     def multiply(x, y):
         return np.roll(x, 1, axis=-1) * y

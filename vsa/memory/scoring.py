@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from vsa.arrays import beside, clip, nonzero_or_one
+from vsa.arrays import beside, block_elements, clip, nonzero_or_one
 from vsa.backends import Array, HostArray, backend_of, namespace
 from vsa.backends.base import precision_of
 from vsa.kernels.similarity import rescale
@@ -82,5 +82,5 @@ def soft_cleanup(table: Table, queries: Array, *, scale: float, steps: int) -> A
 
 def _in_blocks(rows: Array, cost: int) -> list[Array]:
     """At least one block of rows, each of which needs `cost` elements."""
-    count, step = rows.shape[0], max(1, _BLOCK_ELEMENTS // max(cost, 1))
+    count, step = rows.shape[0], max(1, block_elements(_BLOCK_ELEMENTS, rows) // max(cost, 1))
     return [rows[i : min(i + step, count), :] for i in range(0, max(count, 1), step)]

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from vsa.arrays import Binary
+from vsa.arrays import Binary, block_elements
 from vsa.backends import Array, backend_of
 from vsa.runtime.blocks import Pipeline, blockwise, unchanged
 
@@ -28,11 +28,12 @@ def scores_in(dtype: str, function: Binary, x: Array, y: Array) -> Array:
     """A function from pairs of vectors to numbers, computed in `dtype` a block at a time."""
     backend, largest = backend_of(x), x if prod(x.shape) >= prod(y.shape) else y
     is_plain = backend.is_plain(x) and backend.is_plain(y)
-    if not is_plain or prod(largest.shape) <= max(_BLOCK_ELEMENTS, x.shape[-1]):
+    elements = block_elements(_BLOCK_ELEMENTS, x)
+    if not is_plain or prod(largest.shape) <= max(elements, x.shape[-1]):
         return function(backend.astype(x, dtype), backend.astype(y, dtype))
     axis = next(i for i in range(-largest.ndim, -1) if largest.shape[i] > 1)
     extent = largest.shape[axis]
-    step = max(1, _BLOCK_ELEMENTS * extent // prod(largest.shape))
+    step = max(1, elements * extent // prod(largest.shape))
 
     def part(v: Array, start: int) -> Array:
         if v.ndim < -axis or v.shape[axis] == 1:

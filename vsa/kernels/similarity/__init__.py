@@ -3,6 +3,7 @@
 from math import prod
 
 from vsa.arrays import (
+    SAFE_LENGTH,
     broadcast_shape,
     exact_scales,
     is_complex,
@@ -15,6 +16,8 @@ from vsa.runtime.primitive import primitive
 
 # With fewer vectors on one side, a matrix product gains nothing over pairs on a CPU.
 _FEW = 2
+# Copying this many elements takes a GPU longer than telling the host one boolean.
+_WORTH_WAITING = 1 << 22
 
 
 def length(x: Array) -> Array:
@@ -102,6 +105,10 @@ def _cosine_rule(g: Array, x: Array, y: Array) -> Array:
 )
 def _paired_cosine(x: Array, y: Array) -> Array:
     backend = backend_of(x)
+    few, many = (x, y) if prod(x.shape) <= prod(y.shape) else (y, x)
+    if prod(few.shape) == few.shape[-1] and (lengths := _lengths_on_gpu(many)) is not None:
+        dots = matmul(many, backend.xp.reshape(rescale(few, 1.0), (-1, 1)))[..., 0]
+        return backend.xp.reshape(dots / lengths, broadcast_shape(x.shape[:-1], y.shape[:-1]))
     x, y = x * exact_scales(x), y * exact_scales(y)
     return backend.xp.sum(x * y, axis=-1) / nonzero_or_one(backend.length(x) * backend.length(y))
 
@@ -119,6 +126,16 @@ def _complex_cosine(x: Array, y: Array) -> Array:
     return cosine(_real(x), _real(y))
 
 
+def _lengths_on_gpu(x: Array) -> Array:
+    """A large batch's lengths on a GPU if they show that it needs no rescaled copy, or `None`."""
+    backend = backend_of(x)
+    if not backend.is_known(x) or prod(x.shape) < _WORTH_WAITING or backend.on_cpu(x):
+        return None
+    lengths = backend.length(x)
+    is_extreme = ~((lengths > SAFE_LENGTH) & (lengths < 1 / SAFE_LENGTH))
+    return None if backend.xp.any(is_extreme) else lengths
+
+
 def _is_crossed(x: Array, y: Array) -> bool:
     """Whether each vector of either side meets several of the other's."""
     pairs = prod(broadcast_shape(x.shape[:-1], y.shape[:-1]))
@@ -130,6 +147,8 @@ def _crossed_cosine(x: Array, y: Array) -> Array:
     """A matrix product, whose rows are the axes that only x has and whose columns only y's."""
     backend, batch = backend_of(x), broadcast_shape(x.shape[:-1], y.shape[:-1])
     xp, rank = backend.xp, len(batch)
+    if not backend.on_cpu(x) and prod(x.shape) > prod(y.shape):
+        x, y = y, x
     x, y = (xp.reshape(v, (1,) * (rank + 1 - v.ndim) + tuple(v.shape)) for v in (x, y))
     rows = [i for i in range(rank) if y.shape[i] == 1]
     columns = [i for i in range(rank) if x.shape[i] == 1 and i not in rows]
@@ -138,7 +157,8 @@ def _crossed_cosine(x: Array, y: Array) -> Array:
     x, y = (
         xp.reshape(xp.permute_dims(v, (*order, rank)), (*stack, -1, v.shape[-1])) for v in (x, y)
     )
-    if is_moderate(lengths := length(y)):  # Then y needs no copy.
+    lengths = _lengths_on_gpu(y)
+    if lengths is not None or is_moderate(lengths := length(y)):  # Then y needs no copy.
         cosines = matmul(rescale(x, 1.0), y.mT) / lengths[..., None, :]
     else:
         cosines = matmul(rescale(x, 1.0), rescale(y, 1.0).mT)

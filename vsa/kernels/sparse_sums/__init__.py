@@ -7,15 +7,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from vsa.arrays import Binary, beside
+from vsa.arrays import Binary, beside, block_elements, ceil_div, padded
 from vsa.backends import Array, HostArray, backend_of
 from vsa.runtime.primitive import primitive
 
 _TUNED = ("float32", "float64", "complex64", "complex128", "int8")
 _NARROW = ("int8", "int16")
-# Without the tuned kernel, this many elements of products are held at once, and this many terms.
-_BLOCK_ELEMENTS = 1 << 23
-_BLOCK_TERMS = 1024
+# Without the tuned kernel, this many elements of products are held at once.
+_BLOCK_ELEMENTS = 1 << 21
+# A sum of the mean length is cut into this many runs, which bounds what filling them up wastes.
+_RUNS = 4
 
 
 class Terms(NamedTuple):
@@ -69,18 +70,39 @@ def by_blocks(sums: Callable[[Terms], Array], terms: Terms, step: int) -> Array:
 
 @primitive("(_,n)*->(m,n)", cpu="sum_products", dtypes=_TUNED, in_numpy=True)
 def _sum_products(*tables: Array, terms: Terms, multiply: Binary) -> Array:
-    step = max(1, min(_BLOCK_TERMS, _BLOCK_ELEMENTS // tables[0].shape[-1]))
-    sums = partial(_portable, tables) if multiply is mul else partial(_factored, tables, multiply)
-    return by_blocks(sums, terms, step)
+    step = max(2, block_elements(_BLOCK_ELEMENTS, tables[0]) // tables[0].shape[-1])
+    if multiply is mul:
+        return _in_runs(tables, terms, step)
+    return by_blocks(partial(_factored, tables, multiply), terms, step)
 
 
-def _portable(tables: Sequence[Array], terms: Terms) -> Array:
-    """The standard has no scatter-add, so a matrix of the weights does the adding."""
-    products, (_, weights, offsets) = _products(tables, terms.rows, mul), terms
-    backend, places = backend_of(products), np.arange(len(weights))
-    members = (offsets[:-1, None] <= places) & (places < offsets[1:, None])
-    matrix = beside(members * weights, products, backend.dtype_name(products))
-    return backend.matmul(matrix, products)
+def _in_runs(tables: Sequence[Array], terms: Terms, step: int) -> Array:
+    """The standard has no scatter-add. So add up runs of one length, and then each sum's runs."""
+    backend, (rows, weights, offsets) = backend_of(tables[0]), terms
+    xp, sizes, dim = backend.xp, np.diff(offsets), tables[0].shape[-1]
+    if not len(weights):
+        return padded(_take(tables[0], np.empty(0, np.int64)), len(sizes), 0)
+    mean, longest = ceil_div(len(weights), len(sizes)), int(sizes.max())
+    is_even = longest * len(sizes) <= max(len(weights) * (1 + 1 / _RUNS), step)
+    length = min(step, longest if is_even else max(2, mean // _RUNS))
+    runs = np.maximum(1, (sizes + length - 1) // length)
+    owners, firsts = np.repeat(np.arange(len(sizes)), runs), np.cumsum(runs) - runs
+    starts = offsets[owners] + (np.arange(len(owners)) - firsts[owners]) * length
+    places, ends = starts[:, None] + np.arange(length), offsets[owners + 1, None]
+    # A short run repeats its last term with no weight. Everything goes to the device at once.
+    kept = np.minimum(places, ends - 1).ravel()
+    plan = beside(np.vstack([rows[kept].T, weights[kept] * (places < ends).ravel()]), tables[0])
+
+    parts, step = [], step - step % length
+    for start in range(0, len(kept), step):
+        *columns, factors = xp.unstack(plan[:, start : min(start + step, len(kept))])
+        products = reduce(mul, map(_gather, tables, columns))
+        products = products * xp.astype(factors, products.dtype)[:, None]
+        parts.append(xp.sum(xp.reshape(products, (-1, length, dim)), axis=1, dtype=products.dtype))
+    sums = xp.concat(parts) if len(parts) > 1 else parts[0]
+    if len(owners) == len(sizes):
+        return sums
+    return _sum_products(sums, terms=Terms.of(np.arange(len(owners))[:, None], runs), multiply=mul)
 
 
 def _factored(tables: Sequence[Array], multiply: Binary, terms: Terms) -> Array:
@@ -103,6 +125,10 @@ def _products(tables: Sequence[Array], rows: HostArray, multiply: Binary) -> Arr
 
 
 def _take(table: Array, rows: HostArray) -> Array:
+    return _gather(table, beside(np.array(rows), table))
+
+
+def _gather(table: Array, rows: Array) -> Array:
     backend = backend_of(table)
-    taken = backend.take(table, beside(np.array(rows), table), 0)
+    taken = backend.take(table, rows, 0)
     return backend.astype(taken, "int32") if backend.dtype_name(table) in _NARROW else taken

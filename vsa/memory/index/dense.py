@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Self
 
-from vsa.arrays import SAFE_LENGTH, beside, nonzero_or_one, surely
+from vsa.arrays import SAFE_LENGTH, beside, block_elements, nonzero_or_one, surely
 from vsa.backends import Array, HostArray
 from vsa.backends.base import COMPLEX
 from vsa.kernels.matrices import matmul
@@ -13,7 +13,6 @@ from vsa.memory.index.table import LinearTable, RowTable, scoring_dtype
 from vsa.runtime.primitive import primitive
 
 _BLOCK_ELEMENTS = 1 << 20
-_DEVICE_BLOCK_ELEMENTS = 1 << 27
 
 
 class DenseTable(RowTable, LinearTable):
@@ -24,7 +23,7 @@ class DenseTable(RowTable, LinearTable):
     @cached_property
     def lengths(self) -> Array:
         backend, size = self._backend, self.size
-        elements = _BLOCK_ELEMENTS if backend.on_cpu(self.stored) else _DEVICE_BLOCK_ELEMENTS
+        elements = block_elements(_BLOCK_ELEMENTS, self.stored)
         step = max(1, elements // self.shape[1])
         with backend.untraced():
             blocks = (self.stored[i : min(i + step, size), :] for i in range(0, size, step))

@@ -9,7 +9,7 @@ from math import sqrt
 
 import numpy as np
 
-from vsa.arrays import beside, ceil_div, padded, real_part
+from vsa.arrays import beside, block_elements, ceil_div, padded, real_part
 from vsa.backends import Array, HostArray, backend_of
 from vsa.backends.base import precision_of
 from vsa.kernels.hadamard import fwht, ifwht
@@ -88,7 +88,7 @@ class HadamardTable(LinearTable):
 @primitive("(s,n)->(n)", in_numpy=True)
 def _items(table: HadamardTable, *, positions: HostArray) -> Array:
     xp, flat = table._backend.xp, positions.ravel()
-    step = max(1, _BLOCK_ELEMENTS // table._n)
+    step = max(1, block_elements(_BLOCK_ELEMENTS, table.stored) // table._n)
     parts = [table._signs(flat[i : i + step]) for i in range(0, max(flat.size, 1), step)]
     return xp.reshape(xp.concat(parts) * table._scale, (*positions.shape, table._dim))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from vsa.arrays import beside, exact_scales, nonzero_or_one
+from vsa.arrays import beside, block_elements, exact_scales, nonzero_or_one
 from vsa.backends import Array, HostArray, backend_of, namespace
 from vsa.runtime.primitive import primitive
 
@@ -10,8 +10,6 @@ Ranking = tuple[Array, Array]
 
 _BLOCK_QUERIES = 1024
 _BLOCK_ELEMENTS = 1 << 22
-# On a GPU each operation has a cost of its own, and blocks only bound memory.
-_DEVICE_BLOCK_ELEMENTS = 1 << 27
 
 
 @primitive("(m,n)->(m,k),(m,k)", cpu="vsa.memory.index.cpu.ranking:top_k")
@@ -37,10 +35,7 @@ def top_k_by_blocks(
     If scoring `copies` its block of items, blocks stay small even for one query.
     """
     backend, (count, dim) = backend_of(queries), queries.shape
-    xp, elements = (
-        backend.xp,
-        _BLOCK_ELEMENTS if backend.on_cpu(queries) else _DEVICE_BLOCK_ELEMENTS,
-    )
+    xp, elements = backend.xp, block_elements(_BLOCK_ELEMENTS, queries)
     rows = max(1, min(count, _BLOCK_QUERIES, elements // multiple))
     if count > rows:
         batches = (queries[i : min(i + rows, count), :] for i in range(0, count, rows))
