@@ -10,9 +10,22 @@ os.environ.pop("VSA_BACKEND", None)
 
 import numpy as np
 import pytest
-from support import TARGETS
+from support import STAND_IN, TARGETS
 
 import vsa
+
+
+def pytest_collection_modifyitems(items):
+    if STAND_IN:
+        items[:] = [item for item in items if "torch-meta" in item.name]
+
+
+@pytest.fixture(autouse=bool(STAND_IN))
+def _on_the_stand_in():
+    from scale.stand_in import StandIn
+
+    with StandIn(float64=STAND_IN != "mps"):
+        yield
 
 
 @pytest.fixture(params=TARGETS, ids=str)

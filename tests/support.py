@@ -14,6 +14,8 @@ from vsa.backends import find_backend, get_backend
 from vsa.registry import load_model
 
 ROOT = Path(__file__).parent.parent
+#: With "gpu" or "mps", the tests' one backend is the stand-in for that device.
+STAND_IN = os.environ.get("VSA_TEST_STAND_IN")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Target:
         return _Jitted(space, self) if self.jit else space
 
     def need(self, dtype):
+        if STAND_IN == "mps" and self.device == "meta" and dtype in ("float64", "complex128"):
+            pytest.skip("this device has no float64")
         try:
             get_backend(self.name).dtype(dtype or "float32")
         except ValueError as error:
@@ -80,6 +84,9 @@ class _Jitted:
 
 
 def _targets():
+    if STAND_IN:
+        yield Target("torch", "meta")
+        return
     yield from (Target("numpy"), Target("array-api-strict", "device1"), Target("torch", "cpu"))
     yield from (Target("jax", "cpu"), Target("jax", "cpu", jit=True))
     for name in vsa.available_backends():

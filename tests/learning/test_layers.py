@@ -69,7 +69,7 @@ def test_symbols_from_any_source(eager):
     for symbols in (LABELS, book, book.vectors):
         layer = Embedding(space, symbols, learned=True)
         assert layer.weight.dtype == torch.float32
-        close(layer(INDICES), host(book.vectors)[INDICES], 0)
+        close(layer(INDICES.to(layer.weight.device)), host(book.vectors)[INDICES], 0)
     assert not torch.equal(Embedding(space, 3).weight, Embedding(space, 3).weight)
 
 

@@ -1,13 +1,17 @@
+import json
 from importlib.util import find_spec
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 import torch
-from support import ROOT, TARGETS, Target, close, python
+from support import ROOT, TARGETS, Target, close, host, python
+from typer.testing import CliRunner
 
 import vsa
 from vsa.backends import get_backend
-from vsa.backends.torch import _rounds_products
+from vsa.backends.torch.precision import rounds_products
+from vsa.cli import app
 from vsa.kernels import hadamard
 
 needs_triton = pytest.mark.skipif(not find_spec("triton"), reason="Triton runs only on Linux")
@@ -61,6 +65,46 @@ def test_kernels_compile_for_sm_90(name, element, n, tmp_path, monkeypatch):
     assert compiled.metadata.shared <= 227 * 1024  # What a block can have on an H100.
 
 
+@needs_triton
+def test_a_row_too_long_for_shared_memory_takes_the_definition(monkeypatch, rng):
+    from triton.runtime.errors import OutOfResources
+
+    from vsa.kernels.hadamard import cuda
+
+    x, backend, kernel = rng.normal(size=(2, 32768)), get_backend("torch"), MagicMock()
+    expected, launch = vsa.fwht(x), kernel.__getitem__.return_value
+    launch.side_effect = OutOfResources(128 * 1024, 99 * 1024, "shared memory")  # As on sm_86.
+    monkeypatch.setattr(cuda, "transform_rows", kernel)
+    monkeypatch.setattr("vsa.runtime.primitive._kernel_choice", lambda: "cuda")
+    monkeypatch.setattr(type(backend), "host_views", lambda *arrays, **_: None)
+    monkeypatch.setattr(type(backend), "on_cuda", lambda *arrays: True)
+    close(vsa.fwht(torch.tensor(x).float()), expected)
+    assert launch.call_count == 1
+
+
+def test_jax_without_its_cpu(monkeypatch):
+    """As under JAX_PLATFORMS=cuda."""
+    gpu = MagicMock(platform="gpu", __str__=lambda _: "cuda:0")
+
+    def local_devices(backend=None):
+        if backend == "cpu":
+            raise RuntimeError("Unknown backend cpu")
+        return [gpu]
+
+    monkeypatch.setattr("jax.local_devices", local_devices)
+    assert get_backend("jax").device("cuda") is get_backend("jax").device("cuda:0") is gpu
+    listed = json.loads(CliRunner().invoke(app, ["info", "--json"]).stdout)["backends"]
+    assert {found["name"]: found["devices"] for found in listed}["jax"] == ["cuda:0"]
+
+
+def test_the_default_for_one_best_match_does_not_sort(monkeypatch):
+    """CuPy takes this default."""
+    backend = get_backend("array-api-strict")
+    monkeypatch.setattr(backend.xp, "argsort", None)
+    best, place = backend.top_k(backend.from_numpy(np.array([[1.0, 3.0, 3.0]])), 1)
+    assert (host(best).tolist(), host(place).tolist()) == ([[3.0]], [[1]])
+
+
 @pytest.mark.parametrize("kind", [vsa.Codebook, vsa.HadamardCodebook, vsa.PackedCodebook])
 def test_codebooks_never_read_the_device(kind):
     """Torch's meta device has no values, so any copy to the host is an error."""
@@ -87,7 +131,7 @@ def test_a_lower_matmul_precision_does_not_reach_us(target, rng):
     vectors = target.array(x)
     torch.set_float32_matmul_precision("medium")
     try:
-        assert all(map(_rounds_products, ["cpu", "cuda"]))  # Not all hardware makes use of it.
+        assert all(map(rounds_products, ["cpu", "cuda"]))  # Not all hardware makes use of it.
         bound = space.bind(vectors, vectors)
         transformed = hadamard.transform.declared.definition(vectors)
     finally:
