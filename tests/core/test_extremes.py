@@ -2,23 +2,64 @@
 
 import numpy as np
 import pytest
-from support import Target, close, python
+from support import close, cosine, host, python
 
 import vsa
 
 
-@pytest.mark.parametrize("library", ["numpy", "torch"])
 @pytest.mark.parametrize("scale", [1e-30, 1e-21, 1e19, 1e30])
-def test_the_scale_of_a_vector_does_not_matter(library, scale):
-    space = Target(library).space("hlb", 256)
+def test_the_scale_of_a_vector_does_not_matter(eager, scale):
+    space = eager.space("hlb", 256)
     book, keys = vsa.Codebook(space, ["a", "b", "c"]), space.random(3)
     x = book.vectors + keys
     close(space.similarity(x * scale, keys * scale), space.similarity(x, keys))
-    close(space.similarity(x[:, None] * scale, keys * scale), space.similarity(x[:, None], keys))
+    close(space.similarity(x[:, None, :] * scale, keys * scale), space.similarity(x[:, None, :], keys))
     close(space.normalize(x * scale), space.normalize(x))
     close(book.search(x * scale, 2).scores, book.search(x, 2).scores)
     assert vsa.Codebook(space, vectors=x * scale).search(keys).labels == [[0], [1], [2]]
     assert book.decode(book.encode(["c", "b", "c"], keys) * scale, keys).labels == ["c", "b", "c"]
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+@pytest.mark.parametrize("name", ["hlb", "hadamard"])
+def test_unbinding_at_any_scale(backend, name, scale):
+    space = backend.algebra(name, 256)
+    x, key = space.random(2), space.random(2)
+    close(space.unbind(space.bind(x, key * scale), key * scale), x, 1e-4)
+
+
+@pytest.mark.parametrize("kind", [vsa.Codebook, vsa.HadamardCodebook])
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_searches_at_any_scale_and_for_nan(backend, kind):
+    book = kind(backend.space("hlb", 1024), 5000)
+    item = host(book[7])
+    queries = backend.array([item * 1e37, item * 1e-37, item * np.nan])
+    found = host(backend.call(lambda x: book.search(x, 65).indices, queries))
+    assert found[:2, 0].tolist() == [7, 7]
+    assert (found[2] == -1).all()
+
+
+def test_equal_scores_are_in_order_of_position(backend):
+    space = backend.space("map-b", 10_000)
+    book, queries = vsa.Codebook(space, 2000), space.random(8) + space.random(8) * 2
+    expected = np.argsort(-host(queries) @ host(book.vectors).T, stable=True)
+    for k, count in [(1, 8), (10, 8), (100, 8), (100, 1)]:
+        found = backend.call(lambda x, k=k: book.search(x, k).indices, queries[:count, :])
+        close(found, expected[:count, :k], 0)
+
+
+@pytest.mark.parametrize("queries", [1, 3])
+def test_narrow_similarities_need_no_wide_copy(queries, rng):
+    import tracemalloc
+
+    space, items = vsa.Space("map-b", 1000, dtype="int8"), rng.integers(-1, 2, (40_000, 1000), "int8")
+    space.similarity(items[:queries, None], items[:9])
+    tracemalloc.start()
+    found = space.similarity(items[:queries, None], items)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < items.nbytes / 3
+    close(found[:, ::97], cosine(items[:queries, None], items[::97]))
 
 
 def test_a_float64_query_beyond_float32():

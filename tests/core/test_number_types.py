@@ -37,6 +37,14 @@ def test_ties_are_fair_and_repeatable(backend, dtype):
     close(first, swapped, 0)
 
 
+def test_ties_keep_similar_bundles_similar(backend):
+    space = backend.algebra("map-b", 10_000)
+    x = host(space["a"] + space["b"]).copy()
+    flipped = x.copy()
+    flipped[np.flatnonzero(x)[7]] *= -1
+    assert cosine(*(space.normalize(backend.array(v)) for v in (x, flipped))) > 0.99
+
+
 def test_majority_of_five(backend):
     space = backend.algebra("map-b", 10_000)
     members = space.random(5)

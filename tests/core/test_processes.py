@@ -63,11 +63,35 @@ def test_fork_and_thread_limit():
     assert python("-c", code, VSA_NUM_THREADS=1).stdout.split() == ["1", "3", "{2097152.0}"]
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 features")
-@pytest.mark.parametrize(("cpu", "features"), [("haswell", "+avx,+avx2,+fma"), ("x86-64", "+sse2")])
-def test_narrower_vectors(tmp_path, cpu, features):
-    narrow = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": tmp_path}
-    assert python("-c", KERNELS_AGREE + SEARCH_AGREES, **narrow).stderr == ""
+def test_versions_of_a_kernel_share_no_cache_file(tmp_path):
+    """Two processes that wrote one index at once could leave it pointing at the other's code."""
+    code = "import numpy as np, vsa; [vsa.kernels.rescale(np.ones(4, t), 1.0) for t in 'fd']"
+    python("-c", code, NUMBA_CACHE_DIR=tmp_path)
+    python("-c", code, NUMBA_CACHE_DIR=tmp_path, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
+    assert len([*tmp_path.rglob("*.nbi")]) == len([*tmp_path.rglob("*.nbc")]) == 4
+
+
+def test_a_forked_child_does_not_wait_for_torch_s_threads():
+    code = """if True:
+        import multiprocessing, numpy as np, torch, vsa
+        x = torch.from_numpy(np.ones((2048, 1024), np.float32))
+        def total(_):
+            return float(vsa.fwht(x).numpy().sum())
+        print(total(0))
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(*pool.map(total, [0]))
+    """
+    done = python("-c", code, VSA_NUM_THREADS=2, OMP_NUM_THREADS=2)
+    assert done.stdout.split() == ["2097152.0"] * 2
+
+
+def test_recycled_memory_is_never_in_use(rng):
+    x = rng.standard_normal((2048, 1024), np.float32)
+    row = vsa.fwht(x)[5]  # Only a view is left of the result.
+    expected = row.copy()
+    addresses = {vsa.fwht(-x).ctypes.data for _ in range(6)}
+    assert len(addresses) < 4
+    np.testing.assert_array_equal(row, expected)
 
 
 def test_without_a_writable_cache():

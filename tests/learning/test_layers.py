@@ -95,3 +95,50 @@ def test_bad_layers():
         Cleanup(vsa.Space("hrr", 8), vsa.Codebook(space, 2))
     with pytest.raises(ValueError, match=r"length 8.*\(2, 16\)"):
         Cleanup(space, 2)(torch.ones(2, 16))
+
+
+def attention_by_definition(layer, x, head):
+    def split(linear):
+        rows = linear(torch.view_as_real(x).flatten(-2) if x.is_complex() else x)
+        rows = torch.view_as_complex(rows.unflatten(-1, (-1, 2))) if x.is_complex() else rows
+        return rows.unflatten(-1, (layer.heads, -1))
+
+    def sized(v):
+        return v / v.norm(dim=-1, keepdim=True) * head.model.energy**0.5
+
+    bundle = head.bind(split(layer.values), sized(split(layer.keys))).sum(0) / len(x) ** 0.5
+    answers = head.adjoint(bundle, sized(split(layer.queries))).flatten(-2)
+    return layer.output(torch.view_as_real(answers).flatten(-2) if x.is_complex() else answers)
+
+
+def test_attention_ignores_padding(model):
+    space, head = (vsa.Space(model, dim, backend="torch", seed=0) for dim in (256, 64))
+    layer, x = vsa.nn.Attention(space, heads=4), space.random(14).reshape(2, 7, 256)
+    padding = torch.arange(7) >= torch.tensor([[7], [4]])
+    x[1, 4:] = torch.nan
+    result = layer(x, padding)
+    assert (result.shape, result.dtype) == (x.shape, x.dtype)
+    parts = torch.view_as_real(result).flatten(-2) if x.is_complex() else result
+    close(parts[0], attention_by_definition(layer, x[0], head), 1e-4)
+    close(parts[1, :4], attention_by_definition(layer, x[1, :4], head), 1e-4)
+    parts.sum().backward()
+    assert all(own.grad.isfinite().all() and own.grad.any() for own in layer.parameters())
+    assert layer(x, torch.ones_like(padding)).isfinite().all()
+
+
+def test_attention_refuses_what_it_cannot_split_or_mask():
+    with pytest.raises(ValueError, match="evenly"):
+        vsa.nn.Attention(vsa.Space("hlb", 64), heads=3)
+    with pytest.raises(ValueError, match="each of 2 heads"):
+        vsa.nn.Attention(vsa.Space("vtb", 64), heads=2)
+    with pytest.raises(ValueError, match="mask is bool"):
+        vsa.nn.Attention(vsa.Space("hlb", 64))(torch.ones(3, 64), torch.ones(3))
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_an_encoder_as_a_layer(library):
+    encoder = vsa.encoders.Projection(vsa.Space("hlb", 64, backend=library), 3, sinusoid=True)
+    network, rows = torch.nn.Sequential(vsa.nn.Encode(encoder)), torch.rand(5, 3)
+    close(network(rows), encoder(rows), 0)
+    assert network.double()(rows).dtype == torch.float64
+    assert network.state_dict() == {}

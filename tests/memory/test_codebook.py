@@ -211,3 +211,29 @@ def test_additions_first_read_under_jit(backend):
     book.add("b")
     close(backend.call(lambda x: book.search(x).indices, space["b"]), [1], 0)
     assert book.search(space["b"]).labels == ["b"]
+
+
+@pytest.mark.parametrize("kind", [vsa.Codebook, vsa.PackedCodebook, vsa.HadamardCodebook])
+def test_search_among(backend, kind):
+    book, among = kind(backend.space("map-b", 256), 600), [599, 3, 300, 3, 64]
+    found = backend.call(lambda x: book.search(x, 9, among=among).indices, book[[300, 64]])
+    assert host(found)[:, 0].tolist() == [300, 64]
+    assert np.sort(host(found)).tolist() == [[3, 64, 300, 599]] * 2
+    assert book.search(book[3], among=[]).labels == []
+    with pytest.raises(KeyError, match="600"):
+        book.search(book[3], among=[600])
+
+
+def test_changes_between_searches_copy_no_more_than_they_must(eager):
+    space = eager.space("hlb", 256)
+    book, memories = vsa.Codebook(space, 300), []
+    for i in range(40):
+        book.add(f"new {i}")
+        book.remove(i)
+        assert book.search(space[f"new {i}"]).labels == [f"new {i}"]
+        memories.append(book._contents()[1].stored)
+    if eager.name in ("numpy", "torch") and eager.device in (None, "cpu"):
+        assert len({host(x).ctypes.data for x in memories}) == 1
+    keys = space.random(2)
+    assert book.decode(book.encode([40, "new 3"], keys), keys).labels == [40, "new 3"]
+    close(pickle.loads(pickle.dumps(book)).vectors, book[book.labels], 0)

@@ -20,13 +20,15 @@ _PROCESS = os.getpid()
 _thread = threading.local()
 
 
-@_Entry
 def _enter(work: Callable[[], None]) -> None:
     if not hasattr(_thread, "is_known"):
         # Or Python would make and destroy its state for this thread on every call.
         ctypes.pythonapi.PyGILState_Ensure()
         _thread.is_known = True
     work()
+
+
+_ENTER = _Entry(_enter)
 
 
 @cache
@@ -48,5 +50,5 @@ def run_on_team(work: Callable[[], None], threads: int) -> bool:
         return False
     if threading.current_thread() is not threading.main_thread() or _parallel() is None:
         return False
-    _parallel()(_enter, work, threads, 0)
+    _parallel()(_ENTER, work, threads, 0)
     return True

@@ -1,0 +1,14 @@
+"""A third party's backend: MArray, whose masked arrays follow the Array API."""
+
+import marray.numpy
+import numpy as np
+
+import vsa
+
+
+class MArrayBackend(vsa.Backend):
+    xp = marray.numpy
+    array_types = (type(xp.zeros(0)),)
+
+    def to_numpy(self, x: vsa.Array) -> vsa.Array:
+        return np.where(x.mask, np.zeros_like(x.data), x.data)
