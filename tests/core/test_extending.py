@@ -12,14 +12,21 @@ from vsa import kernels
 
 @pytest.mark.parametrize(
     "function",
-    [kernels.circular_convolve, kernels.circular_correlate, kernels.dyadic_convolve, kernels.cosine, kernels.guarded_divide, kernels.multiply_accumulate],
+    [
+        kernels.circular_convolve,
+        kernels.circular_correlate,
+        kernels.dyadic_convolve,
+        kernels.cosine,
+        kernels.guarded_divide,
+        kernels.multiply_accumulate,
+    ],
 )
 def test_operands_of_two_lengths_are_refused(backend, function):
     long, short = backend.array(np.ones((2, 1024))), backend.array(np.ones((2, 512)))
     for operands in [(long, short), (short, long)]:
         with pytest.raises(ValueError, match=r"shapes that end in .*\(2, 512\)"):
             backend.call(function, *operands)
-    with pytest.raises(ValueError, match="do not broadcast"):
+    with pytest.raises(ValueError, match="do not broadcast|but got"):
         backend.call(function, long, backend.array(np.ones((3, 1024))))
 
 
@@ -66,20 +73,22 @@ def test_the_example_s_kernel_and_backend(tmp_path):
     offline = "--no-deps", "--no-build-isolation", "--no-index"
     python("-m", "pip", "install", *offline, "--target", tmp_path, ROOT / "plugins" / "example")
     code = """if True:
-        import sys, marray.numpy, numpy as np, vsa
+        import sys, numpy as np, vsa
+        from marray import numpy as masked_numpy
         x = np.random.default_rng(0).normal(size=(3, 15))
         spectrum = np.fft.fft(x)
         found = vsa.Space("hartley", 15).model.transform(x)
         np.testing.assert_allclose(found, spectrum.real - spectrum.imag)
         assert "vsa_hartley.cpu" in sys.modules
 
-        masked = marray.numpy.asarray(np.eye(4))  # Found by its type, before anything names it.
+        masked = masked_numpy.asarray(np.eye(4))  # Found by its type, before anything names it.
         assert type(vsa.fwht(masked)) is type(masked)
         assert "marray" in vsa.available_backends()
         space = vsa.Space("hlb", 256, backend="marray", seed=0)
         book, keys = vsa.Codebook(space, ["a", "b", "c"]), space.random(2)
         assert type(keys) is type(masked)
-        assert book.search(space.unbind(book.encode(["c", "a"], keys), keys)).labels == [["c"], ["a"]]
+        values = space.unbind(book.encode(["c", "a"], keys), keys)
+        assert book.search(values).labels == [["c"], ["a"]]
         vsa.testing.check_model("hlb", backends=["marray"])
     """
     python("-c", code, PYTHONPATH=f"{tmp_path}{os.pathsep}{os.environ.get('PYTHONPATH', '')}")

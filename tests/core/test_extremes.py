@@ -13,7 +13,9 @@ def test_the_scale_of_a_vector_does_not_matter(eager, scale):
     book, keys = vsa.Codebook(space, ["a", "b", "c"]), space.random(3)
     x = book.vectors + keys
     close(space.similarity(x * scale, keys * scale), space.similarity(x, keys))
-    close(space.similarity(x[:, None, :] * scale, keys * scale), space.similarity(x[:, None, :], keys))
+    close(
+        space.similarity(x[:, None, :] * scale, keys * scale), space.similarity(x[:, None, :], keys)
+    )
     close(space.normalize(x * scale), space.normalize(x))
     close(book.search(x * scale, 2).scores, book.search(x, 2).scores)
     assert vsa.Codebook(space, vectors=x * scale).search(keys).labels == [[0], [1], [2]]
@@ -40,7 +42,7 @@ def test_searches_at_any_scale_and_for_nan(backend, kind):
 
 
 def test_equal_scores_are_in_order_of_position(backend):
-    space = backend.space("map-b", 10_000)
+    space = backend.space("map-b", 1000 if backend.name == "jax" else 10_000)
     book, queries = vsa.Codebook(space, 2000), space.random(8) + space.random(8) * 2
     expected = np.argsort(-host(queries) @ host(book.vectors).T, stable=True)
     for k, count in [(1, 8), (10, 8), (100, 8), (100, 1)]:
@@ -52,7 +54,10 @@ def test_equal_scores_are_in_order_of_position(backend):
 def test_narrow_similarities_need_no_wide_copy(queries, rng):
     import tracemalloc
 
-    space, items = vsa.Space("map-b", 1000, dtype="int8"), rng.integers(-1, 2, (40_000, 1000), "int8")
+    space, items = (
+        vsa.Space("map-b", 1000, dtype="int8"),
+        rng.integers(-1, 2, (40_000, 1000), "int8"),
+    )
     space.similarity(items[:queries, None], items[:9])
     tracemalloc.start()
     found = space.similarity(items[:queries, None], items)

@@ -52,6 +52,7 @@ FUNCTIONS = LINEAR | {
     "lengths": lambda x, y: HLB.normalize(x) * length(y)[..., None],
 }
 SHAPES = [((2, 3, 16), (3, 16)), ((2, 1, 16), (2, 3, 16)), ((2, 1, 1, 16), (1, 2, 16))]
+SHAPES += [((3, 16), (2, 1, 16))]
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -149,7 +150,9 @@ def test_gradients_at_any_scale(how, scale, rng):
 
     def score(x, y):
         crossed = HLB.similarity(x[:, None], y).sum()
-        return crossed + (HLB.similarity(x, y) + (HLB.normalize(x) * HLB.unbind(x, y)).sum(-1)).sum()
+        return (
+            crossed + (HLB.similarity(x, y) + (HLB.normalize(x) * HLB.unbind(x, y)).sum(-1)).sum()
+        )
 
     expected = torch.func.grad(score, (0, 1))(torch.tensor(x), torch.tensor(y))
     x, y = x * scale, y * scale

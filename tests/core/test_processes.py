@@ -1,6 +1,5 @@
 """The tuned kernels under threads, forks, other CPUs and unwritable caches."""
 
-import platform
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np

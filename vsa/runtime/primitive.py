@@ -65,7 +65,8 @@ def primitive(
         rules, the definition is differentiated.
     linear : bool
         Whether the result is linear in each operand, and of their dtype. Large calls then reach
-        the CPU kernel inside `jax.jit` and `torch.compile` too, and it must take `out=`.
+        the CPU kernel inside `jax.jit` and `torch.compile` too, and it must take `out=`. Declare
+        such a primitive at the top of a module, with options that JSON can hold.
 
     Returns
     -------
@@ -187,13 +188,17 @@ class Primitive:
     ) -> Array:
         """One operand's gradient, in its shape."""
         result = self.gradient[place](gradient, *operands, **options)
-        xp, shape = backend_of(result).xp, tuple(operands[place].shape)
+        backend, shape = backend_of(result), tuple(operands[place].shape)
         if tuple(result.shape) == shape:
             return result
-        ones = (1,) * (result.ndim - len(shape)) + shape
+        xp, ones = backend.xp, (1,) * (result.ndim - len(shape)) + shape
         if axes := tuple(i for i in range(result.ndim) if ones[i] == 1 != result.shape[i]):
             result = xp.sum(result, axis=axes, keepdims=True)
-        return xp.reshape(xp.broadcast_to(result, ones), shape)
+        if (
+            tuple(result.shape) != ones
+        ):  # Torch cannot map `broadcast_to` over a batch of gradients.
+            result = result + xp.zeros(ones, dtype=result.dtype, device=backend.device_of(result))
+        return xp.reshape(result, shape)
 
     def write(self, out: Array, views: Sequence[Array], options: dict[str, Any]) -> None:
         """Put a linear primitive's result into memory that a compiler has provided."""

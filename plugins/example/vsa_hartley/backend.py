@@ -1,13 +1,13 @@
 """A third party's backend: MArray, whose masked arrays follow the Array API."""
 
-import marray.numpy
 import numpy as np
+from marray import numpy as masked
 
 import vsa
 
 
 class MArrayBackend(vsa.Backend):
-    xp = marray.numpy
+    xp = masked
     array_types = (type(xp.zeros(0)),)
 
     def to_numpy(self, x: vsa.Array) -> vsa.Array:

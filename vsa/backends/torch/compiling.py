@@ -7,7 +7,9 @@ apart. So the constant is a digest, and the graph looks the tensor up by it.
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass
+from functools import cache
 from hashlib import blake2b
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
 _LEAST_SIZE = 1 << 16
 
 _ARRAYS: dict[str, HostArray] = {}
-_PRIMITIVES: dict[str, "Primitive"] = {}
 
 
 def constant(make: Callable[..., HostArray], *args: Any) -> Array:
@@ -68,31 +69,37 @@ def pays(operands: Sequence[Array]) -> bool:
 
 def call(primitive: "Primitive", operands: Sequence[Array], options: dict[str, Any]) -> Array:
     """A linear primitive as one operator of the graph. Its options are JSON's values."""
-    text = _described(primitive.call, tuple(options), _fixed(tuple(options.values())))
+    text = _as_json(tuple(options), _fixed(tuple(options.values())))
     return _linear(list(operands), primitive.name, text)
 
 
 @untraceable
-def _described(function: Any, names: tuple[str, ...], values: tuple[Any, ...]) -> str:
-    _PRIMITIVES[function.declared.name] = function.declared
+def _as_json(names: tuple[str, ...], values: tuple[Any, ...]) -> str:
     return json.dumps(dict(zip(names, values, strict=True)))
+
+
+@cache
+def _declared(name: str) -> "Primitive":
+    """By its name alone, since a graph from Torch's cache was traced in another process."""
+    primitive: Primitive = resolve_name(name).declared
+    return primitive
 
 
 @torch.library.custom_op("vsa::linear", mutates_args=())
 def _linear(operands: list[torch.Tensor], name: str, options: str) -> torch.Tensor:
     with torch.no_grad():
-        result: torch.Tensor = _PRIMITIVES[name].call(*operands, **json.loads(options))
+        result: torch.Tensor = _declared(name).call(*operands, **json.loads(options))
     return result.contiguous()
 
 
 @_linear.register_fake
 def _(operands: list[torch.Tensor], name: str, options: str) -> torch.Tensor:
-    return operands[0].new_empty(_PRIMITIVES[name].result_shape(operands))
+    return operands[0].new_empty(_declared(name).result_shape(operands))
 
 
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: Array) -> None:
     operands, name, options = inputs
-    remember(ctx, _PRIMITIVES[name], json.loads(options), operands)
+    remember(ctx, _declared(name), json.loads(options), operands)
 
 
 def _backward(ctx: Any, gradient: Array) -> tuple[list[Array | None], None, None]:
