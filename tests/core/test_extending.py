@@ -26,7 +26,7 @@ def test_operands_of_two_lengths_are_refused(backend, function):
     for operands in [(long, short), (short, long)]:
         with pytest.raises(ValueError, match=r"shapes that end in .*\(2, 512\)"):
             backend.call(function, *operands)
-    with pytest.raises(ValueError, match="do not broadcast|but got"):
+    with pytest.raises(ValueError, match=r"do not broadcast|but got"):
         backend.call(function, long, backend.array(np.ones((3, 1024))))
 
 
@@ -74,7 +74,7 @@ def test_the_example_s_kernel_and_backend(tmp_path):
     python("-m", "pip", "install", *offline, "--target", tmp_path, ROOT / "plugins" / "example")
     code = """if True:
         import sys, numpy as np, vsa
-        from marray import numpy as masked_numpy
+        from vsa_hartley.backend import masked as masked_numpy
         x = np.random.default_rng(0).normal(size=(3, 15))
         spectrum = np.fft.fft(x)
         found = vsa.Space("hartley", 15).model.transform(x)

@@ -18,8 +18,8 @@ def results(space: vsa.Space, x: NDArray[np.float32], t: torch.Tensor) -> None:
     assert_type(vsa.fwht(x), NDArray[np.float32])
     assert_type(vsa.Rotation(4).inverse(t), torch.Tensor)
     assert_type(vsa.kernels.cosine(t, t), torch.Tensor)
-    assert_type(space.bind([1.0], [1.0]), Any)
-    space.bind("cat", None)  # type: ignore
+    space.bind([1.0], [1.0]).tolist()
+    space.bind("cat", None)  # type: ignore[arg-type]
     space.bind(t, t).nonsense()  # type: ignore[attr-defined]
 
 

@@ -108,7 +108,14 @@ def test_a_codebook_that_changes(kind, size, dim, rng):
             book.remove(labels)
             held = [label for label in held if label not in labels]
         assert (len(book), book.labels, labels[0] in book) == (len(held), held, labels[0] in held)
-        check(book, pool[rng.integers(1000, size=2)], pool[held], 3, rng.choice([None, 0.5]), rng)
+        check(
+            book,
+            pool[rng.integers(1000, size=rng.choice([1, 1, 2]))],
+            pool[held],
+            3,
+            rng.choice([None, 0.5]),
+            rng,
+        )
         found = book.search(book[held[-1]])
         earlier.append((found, held[found.indices[0]]))
         assert found.scores[0] == pytest.approx(1)

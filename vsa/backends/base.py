@@ -26,8 +26,12 @@ class Shaped(Protocol):
 
 
 if TYPE_CHECKING:
+
+    class SomeArray(Any):  # type: ignore[misc]
+        """The result from lists. Unlike `Any`, it does not let an argument be anything at all."""
+
     #: The type of an argument, which the result then has.
-    ArrayT = typing_extensions.TypeVar("ArrayT", bound=Shaped, default=Any)
+    ArrayT = typing_extensions.TypeVar("ArrayT", bound=Shaped, default=SomeArray)
 else:
     ArrayT = TypeVar("ArrayT", bound=Shaped)
 
@@ -375,7 +379,7 @@ class Backend:
 
     def length(self, x: Array) -> Array:
         """The Euclidean norm over the last axis, with a finite gradient at zero."""
-        return self.xp.linalg.vector_norm(x, axis=-1)
+        return self.xp.sqrt(self.xp.sum(self.xp.abs(x) ** 2, axis=-1))
 
     def top_k(self, scores: Array, k: int) -> tuple[Array, Array]:
         """The k largest along the last axis, and their positions. Of equals the earlier wins."""

@@ -37,14 +37,15 @@ __all__ = [
     "train",
 ]
 
-__getattr__ = on_first_use(
-    __name__,
-    {
-        "Client": ("halves", "torch"),
-        "Host": ("halves", "torch"),
-        "audit": ("auditing", "torch", "sklearn"),
-        "evaluate": ("evaluation", "torch"),
-        "predictor_alone": ("evaluation", "torch"),
-        "train": ("training", "torch"),
-    },
-)
+if not TYPE_CHECKING:  # Or a type checker would take any name for one of these.
+    __getattr__ = on_first_use(
+        __name__,
+        {
+            "Client": ("halves", "torch"),
+            "Host": ("halves", "torch"),
+            "audit": ("auditing", "torch", "sklearn"),
+            "evaluate": ("evaluation", "torch"),
+            "predictor_alone": ("evaluation", "torch"),
+            "train": ("training", "torch"),
+        },
+    )

@@ -27,15 +27,16 @@ __all__ = [
     "train",
 ]
 
-__getattr__ = on_first_use(
-    __name__,
-    {
-        "Classifier": ("classifier", "scipy"),
-        "Dataset": ("dataset", "scipy"),
-        "generate": ("synthetic", "scipy"),
-        "inverse_propensities": ("metrics", "scipy"),
-        "ranking_metrics": ("metrics", "scipy"),
-        "read": ("formats", "scipy"),
-        "train": ("schedule", "scipy"),
-    },
-)
+if not TYPE_CHECKING:  # Or a type checker would take any name for one of these.
+    __getattr__ = on_first_use(
+        __name__,
+        {
+            "Classifier": ("classifier", "scipy"),
+            "Dataset": ("dataset", "scipy"),
+            "generate": ("synthetic", "scipy"),
+            "inverse_propensities": ("metrics", "scipy"),
+            "ranking_metrics": ("metrics", "scipy"),
+            "read": ("formats", "scipy"),
+            "train": ("schedule", "scipy"),
+        },
+    )

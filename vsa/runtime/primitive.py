@@ -3,18 +3,19 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, wraps
+from functools import cache, reduce, wraps
 from importlib import import_module
 from math import prod
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from vsa.backends import BY_TYPE, Array, Backend, backend_of
-from vsa.backends.base import INTEGER, WIDE, Composite, host_dtype_name, untraceable
+from vsa.backends import BY_TYPE, HOST, Array, Backend, backend_of
+from vsa.backends.base import INTEGER, WIDE, Composite, Team, host_dtype_name, untraceable
 from vsa.extras import require
+from vsa.runtime.buffers import aligned_empty
 from vsa.runtime.shapes import Shape, Shapes
-from vsa.runtime.threads import lent_team
+from vsa.runtime.threads import with_team
 
 Function = Callable[..., Any]
 Definition = TypeVar("Definition", bound=Function)
@@ -127,6 +128,7 @@ class Primitive:
     def __post_init__(self) -> None:
         self._title = self.definition.__name__.lstrip("_")
         chosen: dict[tuple[Any, ...], Function | None] = {}
+        self._by_dtypes: dict[tuple[Any, ...], Function | None] = {}
         any_size = self.in_numpy
 
         # A plain function is the quickest to call, and small calls show every step.
@@ -157,11 +159,7 @@ class Primitive:
             elif backend.team is None:
                 result = run(*views, **options)
             else:
-                token = lent_team.set(backend.team)
-                try:
-                    result = run(*views, **options)
-                finally:
-                    lent_team.reset(token)
+                result = with_team(backend.team, run, views, options)
             if result is None:
                 return backend.apply(self, operands, options)
             if backend.is_host:
@@ -200,11 +198,16 @@ class Primitive:
             result = result + xp.zeros(ones, dtype=result.dtype, device=backend.device_of(result))
         return xp.reshape(result, shape)
 
-    def write(self, out: Array, views: Sequence[Array], options: dict[str, Any]) -> None:
-        """Put a linear primitive's result into memory that a compiler has provided."""
+    def on_views(
+        self, views: Sequence[Any], options: dict[str, Any], team: Team | None, out: Any = None
+    ) -> Any:
+        """A linear primitive's contiguous result for a compiler, which may provide the memory."""
+        if out is None:
+            out = aligned_empty(self.result_shape(views), views[0].dtype)
         kernel = self._for_views(views)
-        if kernel is None or kernel(*views, out=out, **options) is None:
+        if kernel is None or with_team(team, kernel, views, options | {"out": out}) is None:
             out[...] = self.definition(*views, **options)
+        return out
 
     def _takes(self, names: list[str | None]) -> bool:
         if self.dtypes is None:
@@ -214,17 +217,18 @@ class Primitive:
     def _for_views(self, views: Sequence[Any]) -> Function | None:
         """What runs on NumPy views of these shapes and dtypes, if anything."""
         batch, _ = self.shapes.check(self._title, [x.shape for x in views])
-        if kernel_choice() == "portable" or not all(x.dtype.isnative for x in views):
+        is_large = not self.least_bytes or self._largest(batch, views) >= self.least_bytes
+        key = is_large and not any([0 in x.shape for x in views]), *[x.dtype for x in views]
+        if key not in self._by_dtypes:
+            self._by_dtypes[key] = self._for_dtypes(*key)
+        return self._by_dtypes[key]
+
+    def _for_dtypes(self, suits_kernel: bool, *dtypes: np.dtype[Any]) -> Function | None:
+        if kernel_choice() == "portable" or not all(dtype.isnative for dtype in dtypes):
             return None
-        names = [host_dtype_name(x.dtype) for x in views]
+        names = [host_dtype_name(dtype) for dtype in dtypes]
         fallback = self.definition if self.in_numpy and "bfloat16" not in names else None
-        sizes = [
-            prod(batch)
-            * prod(x.shape[len(x.shape) - len(self.shapes.axes(i)) :])
-            * x.dtype.itemsize
-            for i, x in enumerate(views)
-        ]
-        if not (self.cpu and self._takes(names) and min(sizes) and max(sizes) >= self.least_bytes):
+        if not (self.cpu and suits_kernel and self._takes(names)):
             return fallback
         kernel = self._kernel("cpu", self.cpu)
         if fallback is None:
@@ -235,6 +239,11 @@ class Primitive:
             return fallback(*views, **options) if result is None else result
 
         return either
+
+    def _largest(self, batch: Shape, views: Sequence[Any]) -> int:
+        """The bytes of the largest operand, once it is broadcast."""
+        ends = [x.shape[len(x.shape) - len(self.shapes.axes(i)) :] for i, x in enumerate(views)]
+        return int(prod(batch) * max(map(prod, ends)) * views[0].dtype.itemsize)
 
     def _without_views(
         self, backend: Backend, operands: Sequence[Any], options: dict[str, Any]
@@ -248,18 +257,24 @@ class Primitive:
         return backend.apply(self, operands, options)
 
     def _kernel(self, submodule: str, target: str) -> Function:
-        module, _, name = target.rpartition(":")
-        module = module or f"{self.definition.__module__}.{submodule}"
-        return cast(Function, getattr(import_module(module), name))
+        return _imported(
+            target if ":" in target else f"{self.definition.__module__}.{submodule}:{target}"
+        )
+
+
+@cache
+def _imported(name: str) -> Function:
+    module, function = name.split(":")
+    return cast(Function, getattr(import_module(module), function))
 
 
 def _viewed(operands: Sequence[Any], any_size: bool) -> tuple[Backend, tuple[Any, ...] | None]:
     """The backend of any operands, and NumPy views of them if there are any."""
     parts = [x.arrays if isinstance(x, Composite) else (x,) for x in operands]
     arrays = [array for own in parts for array in own]
-    backend = backend_of(arrays[0])
-    for array in arrays[1:]:
-        backend = backend.with_other(backend_of(array))
+    if set(map(type, arrays)) == {np.ndarray}:
+        return HOST, tuple(operands)
+    backend = reduce(Backend.with_other, map(backend_of, arrays))
     views = backend.host_views(*arrays, any_size=any_size)
     if views is None or backend.is_host:
         return backend, None if views is None else tuple(operands)

@@ -42,7 +42,7 @@ class Shapes:
             if rank < 0 or not _agree(lengths, axes, shape[rank:]):
                 given = " and ".join([str(tuple(own)) for own in shapes])
                 raise ValueError(f"{name} takes shapes that end in {self.text}, but got {given}")
-            batch = broadcast_shape(batch, shape[:rank])
+            batch = broadcast_shape(batch, shape[:rank]) if rank else batch
         return batch, lengths
 
     def result(self, name: str, shapes: Sequence[Shape]) -> Shape:
@@ -53,8 +53,8 @@ class Shapes:
 
 def _agree(lengths: dict[str, int], axes: list[str], shape: Shape) -> bool:
     for axis, length in zip(axes, shape, strict=True):
-        if axis == "_" or (axis.endswith("|1") and length == 1):
+        if axis == "_" or (length == 1 and "|" in axis):
             continue
-        if lengths.setdefault(axis.split("|")[0], length) != length:
+        if lengths.setdefault(axis.removesuffix("|1"), length) != length:
             return False
     return True

@@ -9,11 +9,11 @@ small job does.
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar, copy_context
 from operator import index
 from queue import SimpleQueue
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,8 +26,8 @@ _TASK_BYTES = 4 << 20
 _TASKS_PER_THREAD = 4
 
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
-#: The threads of the library whose arrays are being worked on, if it lends them.
-lent_team: ContextVar[Team | None] = ContextVar("lent_team", default=None)
+# The threads of the library whose arrays are being worked on, if it lends them.
+_lent_team: ContextVar[Team | None] = ContextVar("_lent_team", default=None)
 _limit: int | None = None
 
 
@@ -150,6 +150,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: globals().update(_pool=_Pool()))
 
 
+def with_team(
+    team: Team | None, function: Callable[..., Any], args: Sequence[Any], options: dict[str, Any]
+) -> Any:
+    """Call a function whose tasks go to a library's own threads, where that can be done."""
+    token = _lent_team.set(team)
+    try:
+        return function(*args, **options)
+    finally:
+        _lent_team.reset(token)
+
+
 def run_tasks(task: Callable[[int], object], count: int) -> None:
     """Call `task(0)` to `task(count - 1)` in any order. Nested calls stay on their thread."""
     helpers = 0 if _inside_task.get() else min(get_num_threads(), count) - 1
@@ -158,7 +169,7 @@ def run_tasks(task: Callable[[int], object], count: int) -> None:
             task(number)
         return
     job = _Job(task, count)
-    team, context = lent_team.get(), copy_context()
+    team, context = _lent_team.get(), copy_context()
     if team is not None and team(lambda: context.copy().run(job.work), get_num_threads()):
         context.run(job.work)  # Nothing is left, unless a signal cut the team's work short.
     else:

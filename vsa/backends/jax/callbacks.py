@@ -68,7 +68,7 @@ def _by_definition(*operands: Array, declared: "Primitive", options: Options) ->
 
 def _by_kernel(*operands: Array, declared: "Primitive", options: Options) -> Array:
     def write(context: object, out: Any, *buffers: Any) -> None:
-        declared.write(host_view(out), [host_view(x) for x in buffers], dict(options))
+        declared.on_views([host_view(x) for x in buffers], dict(options), None, host_view(out))
 
     result = jax.ShapeDtypeStruct(declared.result_shape(operands), operands[0].dtype)
     return buffer_callback(write, result)(*operands)

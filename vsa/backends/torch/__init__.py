@@ -35,6 +35,12 @@ def _is_eager() -> bool:
     )
 
 
+def host_view(x: torch.Tensor) -> HostArray:
+    if x.dtype is torch.bfloat16:
+        return x.view(torch.int16).numpy().view(BFLOAT16_BITS)
+    return x.numpy()
+
+
 def _needs_rule(operands: Sequence[Array]) -> bool:
     is_plain = all(type(x) in _PLAIN_TYPES for x in operands)
     return is_plain and torch.is_grad_enabled() and any(x.requires_grad for x in operands)
@@ -127,10 +133,7 @@ class TorchBackend(Backend):
             if x.requires_grad and torch.is_grad_enabled():
                 return None
             try:
-                if x.dtype is torch.bfloat16:
-                    views.append(x.view(torch.int16).numpy().view(BFLOAT16_BITS))
-                else:
-                    views.append(x.numpy())
+                views.append(host_view(x))
             except (TypeError, RuntimeError):  # A lazy conjugate, a batched gradient
                 return None
         return tuple(views)

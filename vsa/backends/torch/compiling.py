@@ -15,7 +15,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
+from vsa.backends import backend_of
 from vsa.backends.base import Array, HostArray, untraceable
+from vsa.backends.torch import host_view
 from vsa.backends.torch.gradients import gradients, remember
 
 if TYPE_CHECKING:
@@ -87,9 +89,11 @@ def _declared(name: str) -> "Primitive":
 
 @torch.library.custom_op("vsa::linear", mutates_args=())
 def _linear(operands: list[torch.Tensor], name: str, options: str) -> torch.Tensor:
-    with torch.no_grad():
-        result: torch.Tensor = _declared(name).call(*operands, **json.loads(options))
-    return result.contiguous()
+    # It is all done in NumPy, since inside an operator Torch may ignore that a view is conjugated.
+    backend, views = backend_of(operands[0]), [host_view(x.detach()) for x in operands]
+    out = _declared(name).on_views(views, json.loads(options), backend.team)
+    result: torch.Tensor = backend.from_host(out, operands[0])
+    return result
 
 
 @_linear.register_fake

@@ -2,13 +2,13 @@
 
 from operator import index
 
-from vsa.backends import Array, ArrayT
-from vsa.backends.base import REAL
+from vsa.backends import Array, ArrayT, backend_of
+from vsa.backends.base import HALF, REAL
 from vsa.kernels.hadamard import fwht, ifwht
 from vsa.kernels.products import multiply_accumulate, product_rules
 from vsa.runtime.blocks import Pipeline, blockwise_in_numpy
 from vsa.runtime.primitive import primitive
-from vsa.runtime.rows import Rows
+from vsa.runtime.rows import Rows, gathered, stored
 
 
 def dyadic_convolve(x: ArrayT | Rows, y: ArrayT | Rows, *, sums: bool = False) -> ArrayT:
@@ -30,8 +30,12 @@ def dyadic_convolve(x: ArrayT | Rows, y: ArrayT | Rows, *, sums: bool = False) -
     >>> vsa.kernels.dyadic_convolve(np.arange(4.0), np.eye(4)[1]).tolist()
     [1.0, 0.0, 3.0, 2.0]
     """
-    result: ArrayT = _dyadic_sums(x, y) if sums else _dyadic(x, y)
-    return result
+    backend, convolve = backend_of(stored(x)), _dyadic_sums if sums else _dyadic
+    dtype = backend.dtype_names.get(x.dtype)
+    if dtype in HALF and backend.on_cpu(stored(x)):  # Only the GPU's kernel reads half types.
+        x, y = (backend.astype(gathered(v), "float32") for v in (x, y))
+    result: ArrayT = convolve(x, y)
+    return backend.astype(result, dtype) if dtype in HALF else result
 
 
 def _convolve(x: Array, y: Array, *, conjugate: bool, sums: bool) -> Array:

@@ -52,7 +52,7 @@ def _spectra(x: HostArray) -> HostArray:
 def convolve(
     x: HostArray, y: HostArray, out: HostArray | None = None, sums: bool = False
 ) -> HostArray | None:
-    if x.shape[-1].bit_count() > 1 or x.dtype.itemsize < 4:
+    if x.shape[-1].bit_count() > 1:
         return None
     return bind_spectra(_convolve_rows[x.dtype], _spectra, x, y, sums, out)
 

@@ -82,7 +82,7 @@ def nearest(
         lengths = _lengths(table)
         if screens:
             screen = table.indexes.get("screen") or Screen.empty(dim)
-            screen = table.indexes["screen"] = screen.covering(items, lengths)
+            screen = table.indexes["screen"] = screen.covering(items, lengths, len(queries))
     if screens and (ranking := screen.search(queries, query_lengths, items, lengths, k, among)):
         return ranking
 

@@ -41,15 +41,15 @@ def empty_words(count: int, nbytes: int) -> HostArray:
 def appended(panels: HostArray, size: int, words: HostArray) -> HostArray:
     """Panels that hold `size` items, with more. In a panel, the items' n-th words are adjacent."""
     count, (first, lane) = len(words), divmod(size, PANEL)
-    panels = with_room(panels, ceil_div(size, PANEL), ceil_div(size + count, PANEL))
-    head = min(count, -size % PANEL)
-    panels[first : first + bool(head), :, lane : lane + head] = words[:head].T
+    if head := min(count, -size % PANEL):
+        panels[first, :, lane : lane + head] = words[:head].T
     if head < count:
+        panels = with_room(panels, ceil_div(size, PANEL), ceil_div(size + count, PANEL))
         first, (whole, rest) = first + bool(head), divmod(count - head, PANEL)
         body = words[head : count - rest].reshape(whole, PANEL, words.shape[1])
         panels[first : first + whole] = body.mT
         panels[first + whole : first + whole + bool(rest), :, :rest] = words[count - rest :].T
-    return np.asarray(panels)
+    return panels
 
 
 def lane_masks(size: int, among: HostArray | None) -> HostArray:

@@ -30,7 +30,8 @@ def scaled_queries(queries: HostArray) -> tuple[HostArray, HostArray]:
     """Queries at a safe scale, and their lengths: 1 for zero, and NaN for any not finite."""
     queries = np.ascontiguousarray(queries)
     lengths = lengths_of(as_real(queries))
-    if lengths.min() > SAFE_LENGTH and lengths.max() < 1 / SAFE_LENGTH:
+    least, most = (lengths[0],) * 2 if len(lengths) == 1 else (lengths.min(), lengths.max())
+    if least > SAFE_LENGTH and most < 1 / SAFE_LENGTH:
         return queries, lengths
     queries, to_cosines = exactly_scaled(queries)
     lengths = lengths_of(as_real(queries))

@@ -79,8 +79,10 @@ def offer_all(
 
 
 def empty_ranking(shape: tuple[int, ...], dtype: Any) -> tuple[HostArray, HostArray]:
-    least = -np.inf if np.dtype(dtype).kind == "f" else -np.iinfo(dtype).max
-    return np.full(shape, least, dtype), np.full(shape, -1, np.int64)
+    best, places = np.empty(shape, dtype), np.empty(shape, np.int64)
+    best.fill(-np.inf if best.dtype.kind == "f" else -(2**31))
+    places.fill(-1)
+    return best, places
 
 
 @kernel

@@ -132,6 +132,7 @@ def _search_tile(
     lengths: In[np.float64],
     panels: In[np.int32],
     roundings: In[np.float32],
+    covered: int,
     masks: In[np.int64],
     gave_up: Out[np.int64],
 ) -> None:
@@ -154,6 +155,8 @@ def _search_tile(
                 for i in range(np.uintp(PANEL)):
                     screened = np.float32(np.int32(sums[line + i] - offset)) * roundings[steps + i]
                     upper[i] = screened * step + roundings[errors + i] * spread + (error + _SLACK)
+                for lane in range(max(0, covered - base), PANEL):
+                    upper[lane] = np.inf  # An item that has no code yet could be anything.
                 hits, own = above(upper, 0, best[row * k + k - 1]) & wanted, row - first
                 size = queued[own]
                 while hits and step:
@@ -194,8 +197,9 @@ class Screen(NamedTuple):
         width = empty_words(0, dim).shape[1]
         return cls(0, np.empty((0, width, PANEL), np.int32), np.empty((0, 2, PANEL), np.float32))
 
-    def covering(self, items: HostArray, lengths: HostArray) -> "Screen":
-        if self.size >= len(items):
+    def covering(self, items: HostArray, lengths: HostArray, queries: int) -> "Screen":
+        """For one query, a few new items in the last panel are quicker to score than to round."""
+        if len(items) <= self.size + (-self.size % PANEL if queries == 1 else 0):
             return self
         words, roundings = _rounded(items[self.size :], lengths[self.size :], CODE_OFFSET)
         panels = appended(self.panels, self.size, words)
@@ -215,10 +219,10 @@ class Screen(NamedTuple):
         panels, gave_up = self.panels[: ceil_div(len(items), PANEL)], np.zeros(1, np.int64)
         tiling = words, len(panels), panels.nbytes, k, queries.dtype
         own = queries.ravel(), query_lengths, words.ravel(), roundings.ravel()
-        theirs = items.ravel(), lengths, panels.ravel(), self.roundings.ravel()
+        theirs = items.ravel(), lengths, panels.ravel(), self.roundings.ravel(), self.size
         search, masks = _search_tile[items.dtype, queries.dtype], lane_masks(len(items), among)
         best, places = search_tiles(search, *tiling, *own, *theirs, masks, gave_up)
-        if not roundings[:, 0].all():  # A zero query ties with every item.
+        if np.count_nonzero(roundings[:, 0]) < len(roundings):  # A zero query ties with every item.
             is_zero = roundings[:, 0] == 0
             best[is_zero] = 0 * query_lengths[is_zero, None]
             places[is_zero] = np.arange(k) if among is None else among[:k]

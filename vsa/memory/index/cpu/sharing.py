@@ -33,6 +33,10 @@ def search_tiles(
     """
     count = len(queries)
     threads = get_num_threads() if count * table_bytes >= _MIN_SHARED_WORK else 1
+    if threads == 1 and queries.nbytes <= _QUERY_BYTES:
+        best, places = empty_ranking((count, k), dtype)
+        search(0, count, 0, groups, best.ravel(), places.ravel(), k, *arguments)
+        return best, places
     if count >= _MIN_QUERIES * threads:
         shards, parts = 1, threads * ceil_div(queries.nbytes, _QUERY_BYTES * threads)
     else:
