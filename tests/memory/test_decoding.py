@@ -177,6 +177,12 @@ def test_one_hot_vectors_are_not_read_for_sure(sparse):
     assert book.decode(book.encode([0, 1, 2], keys), keys).confidence.max() < 0.9
 
 
+def test_many_bits(rng):
+    space = vsa.Space("hlb", 256, seed=0)
+    book, keys, values, z = bundles(space, rng, 3, 150, size=2)
+    assert book.decode(z, keys).labels == values.tolist()
+
+
 def test_a_repeated_key(eager):
     space = eager.space("hlb", 1024)
     book, keys = vsa.Codebook(space, 100), space[["a", "a", "b"]]

@@ -35,6 +35,8 @@ _DRIFT = 1.05
 _PATIENCE, _DIVERGED = 20, 1e3
 # How many keys are imagined, beside the real ones, with the common scale, their own, and no pair.
 _IMAGINED = np.array([3.7, 0.2, 0.1])
+# Among so few items, the noise gathers where they happen to differ, as it does for alike ones.
+_FEW = 16
 # √(2π) times the density of the logarithm of a pair's own scale.
 _OWN_DENSITY = 0.25
 
@@ -226,7 +228,7 @@ def _noise(
 ) -> tuple[Array, Array | None]:
     """The noise in each key's evidence: for alike items, along the best and towards the next."""
     xp, residual = namespace(residual), residual[:, None, :]
-    if not pairs.items.alike:
+    if not pairs.items.alike and pairs.items.size > _FEW:
         return xp.broadcast_to(white_noise(residual), pairs.shape), None
     is_nearest = xp.arange(pairs.items.size, device=nearest.device) == nearest[..., None]
     runner_up = xp.argmax(xp.where(is_nearest, -xp.inf, nearness), axis=-1)

@@ -39,7 +39,7 @@ def taper(n: int, candidates: int, freedom: int) -> HostArray:
     Message passing reads about freedom / ln(candidates) equal pairs. It also reads a pair whose
     energy is 2 ln(candidates) / freedom of all that is lighter, which is Shannon's limit.
     """
-    edge = freedom / log(max(candidates, 2))
+    edge = freedom / log(candidates + 6)  # Very few candidates fall short of the rule.
     # The fewer the pairs, the more bundles differ, and the further from the edge they must stay.
     equal = max(1, int(edge * min(1 - 2.5 / sqrt(edge), 0.85)))
     most = equal + int(equal / 2 * log(_LIGHTEST**-2 / 2))
