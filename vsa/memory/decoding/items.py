@@ -95,6 +95,10 @@ class Items:
             return statistics(self.model, self.table, self.at).alike
         return are_alike(self.at(_sampled(self.size)))
 
+    @cached_property
+    def peaked(self) -> bool:
+        return statistics(self.model, self.table, Items(self.model, self.table).at).peaked
+
     def centred(self, x: Array) -> Array:
         return x if self._common is None else x - dot(x, self._common)[..., None] * self._common
 
@@ -122,6 +126,8 @@ class Statistics(NamedTuple):
 
     #: Whether the items are correlated, or so sparse that pairs of them are.
     alike: bool
+    #: Whether a few elements hold most of each item, as in a block code.
+    peaked: bool
     #: The mean squared length, and for alike items, the least as a share of that.
     energy: float
     least_share: float
@@ -134,17 +140,19 @@ _known: WeakKeyDictionary[Table, Statistics] = WeakKeyDictionary()
 
 def statistics(model: Model, table: Table, items_at: Callable[[HostArray], Array]) -> Statistics:
     if not table.size:
-        return Statistics(False, 0.0, 1.0, None)
+        return Statistics(False, False, 0.0, 1.0, None)
     if table not in _known:
         sample = items_at(_sampled(table.size))
         dim, energies = sample.shape[-1], to_numpy(energy(sample))
         alike = are_alike(sample) or are_sparse(model, sample)
         level = beside(np.full(dim, dim**-0.5), sample, table.working)
-        lean = to_numpy(dot(rescale(sample, 1.0), level)).mean()
+        units = rescale(sample, 1.0)
+        lean = to_numpy(dot(units, level)).mean()
         leans = _NEVER**2 / (dim * min(table.size, 8)) < lean**2 < 0.99
+        peaked = float(to_numpy(energy(units * units)).mean()) * dim > 5  # 3 if Gaussian.
         mean = float(energies.mean(dtype=np.float64))
         least = float(energies.min()) / mean if alike else 1.0
-        _known[table] = Statistics(alike, mean, least, level if leans else None)
+        _known[table] = Statistics(alike, peaked, mean, least, level if leans else None)
     return _known[table]
 
 

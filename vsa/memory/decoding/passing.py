@@ -229,7 +229,13 @@ def _noise(
     """The noise in each key's evidence: for alike items, along the best and towards the next."""
     xp, residual = namespace(residual), residual[:, None, :]
     if not pairs.items.alike and pairs.items.size > _FEW:
-        return xp.broadcast_to(white_noise(residual), pairs.shape), None
+        noise = xp.broadcast_to(white_noise(residual), pairs.shape)
+        if not pairs.items.peaked:
+            return noise, None
+        # Sparse codes match in whole counts, and a high count varies more than a low one.
+        best = pairs.model.bind(pairs.items.at(to_numpy(nearest)), pairs.keys)
+        counted = energy(best * residual) / nonzero_or_one(energy(best))
+        return xp.maximum(noise, 0.6 * noise + 0.4 * counted), None
     is_nearest = xp.arange(pairs.items.size, device=nearest.device) == nearest[..., None]
     runner_up = xp.argmax(xp.where(is_nearest, -xp.inf, nearness), axis=-1)
     first, second = (pairs.items.at(to_numpy(x)) for x in (nearest, runner_up))
