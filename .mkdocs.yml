@@ -8,7 +8,9 @@ nav:
   - models.md
   - backends.md
   - memory.md
+  - decoding.md
   - encoders.md
+  - structures.md
   - classifier.md
   - networks.md
   - multilabel.md

@@ -8,7 +8,7 @@ import numpy as np
 import vsa
 from vsa import encoders
 
-from .common import BACKENDS, MODELS, Prepared, Work, count, finished, only_in_full, peer, space_on
+from .common import Prepared, Work, count, finished, only_in_full, peer, space_on
 
 DIM = 1024
 #: The bundles, the pairs in each, and the candidates.
@@ -23,7 +23,7 @@ BUNDLES = {
 class Bundles(Prepared):
     """Decoding at d = 1,024: many light bundles, a tapered one, and correlated ones."""
 
-    params = (list(BUNDLES), MODELS, BACKENDS)
+    params = (list(BUNDLES), ["hlb", "hrr"], ["numpy", "torch"])
     param_names = ("bundles", "model", "library")
 
     def prepare(self, kind: str, model: str, library: str) -> Work:
@@ -117,7 +117,7 @@ class Automaton(Prepared):
 class Misses:
     """The share of values or members read back wrong. asv takes a rise for a regression."""
 
-    params = (MODELS,)
+    params = (["hlb", "hrr"],)
     param_names = ("model",)
     unit = "%"
     version = "1"

@@ -177,6 +177,12 @@ def test_one_hot_vectors_are_not_read_for_sure(sparse):
     assert book.decode(book.encode([0, 1, 2], keys), keys).confidence.max() < 0.9
 
 
+def test_a_normalized_block_code(rng):
+    space = vsa.Space("bsbc", 1024, seed=0)
+    book, keys, values, z = bundles(space, rng, 15, 16)
+    assert_honest(book.decode(space.normalize(z), keys), values)
+
+
 def test_many_bits(rng):
     space = vsa.Space("hlb", 256, seed=0)
     book, keys, values, z = bundles(space, rng, 3, 150, size=2)
