@@ -33,3 +33,18 @@ def test_read_back(tmp_path):
     report = python(ROOT / "docs/examples/read_back.py", text, "--model", "hadamard").stdout
     assert report.startswith("2 lines, 10 words")
     assert report.count("100.00%") == 2
+
+
+def test_rotate_weights(tmp_path, rng):
+    from safetensors.numpy import save_file
+
+    weights = rng.normal(size=(96, 40)).astype("float32")
+    weights[5] *= 30  # One input with outliers, as trained models have.
+    save_file({"h.0.mlp.c_fc.weight": weights}, tmp_path / "model")
+    report = python(ROOT / "docs/examples/rotate_weights.py", tmp_path / "model").stdout
+    plain, rotated = (float(x.rstrip("%")) for x in report.split()[-2:])
+    assert rotated < plain / 2
+
+
+def test_recall_pairs_runs():
+    assert "of the values recalled" in python(ROOT / "docs/examples/recall_pairs.py", 2).stdout

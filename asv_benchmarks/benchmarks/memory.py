@@ -30,13 +30,17 @@ KINDS = {
 
 
 class Search(Prepared):
-    """The 5 best of 50,000 items of 1,024 dimensions, or of a HadamardCodebook's 102,400."""
+    """The 5 best of 50,000 items of 1,024 dimensions, or of a HadamardCodebook's 102,400.
 
-    params = (list(KINDS), [1, 256], [*BACKENDS, "faiss", "torchhd"])
+    `q @ x.T` is NumPy's bare product, without a ranking. `bfloat16` is Torch's product in that
+    type with `topk`, which is not exact.
+    """
+
+    params = (list(KINDS), [1, 256], [*BACKENDS, "faiss", "torchhd", "q @ x.T", "bfloat16"])
     param_names = ("codebook", "queries", "library")
 
     def prepare(self, kind: str, n: int, library: str) -> Work:
-        skip_if(library == "torchhd" and kind != "Codebook", "not its work")
+        skip_if(library not in (*BACKENDS, "faiss") and kind != "Codebook", "not its work")
         model, size = KINDS[kind]
         space = space_on(library, model, DIM)
         book, queries = getattr(vsa, kind)(space, count(size)), space.random(count(n))
@@ -45,6 +49,13 @@ class Search(Prepared):
         if library in BACKENDS:
             return finished(lambda: book.search(queries, K).indices)
         items = book[np.arange(len(book))]
+        if library == "q @ x.T":
+            return partial(
+                np.matmul, queries, items.T, out=np.empty((len(queries), len(items)), "f")
+            )
+        if library == "bfloat16":
+            queries, items = (peer("torch").from_numpy(x).bfloat16() for x in (queries, items))
+            return lambda: (queries @ items.T).topk(K)
         if library == "torchhd":
             torchhd = peer("torchhd")
             queries, items = (torchhd.ensure_vsa_tensor(x, "MAP") for x in (queries, items))
@@ -57,6 +68,35 @@ class Search(Prepared):
         return partial(index.search, queries, K)
 
     def time_search(self, *params: object) -> None:
+        self.work()
+
+
+class Growth(Prepared):
+    """3,000 rounds of adding one item and searching once, at d = 1,024."""
+
+    params = (["numpy", "faiss"],)
+    param_names = ("library",)
+    repeat = (3, 5, 1.0)
+
+    def prepare(self, library: str) -> Work:
+        space = space_on(library, "hlb", DIM)
+        rows = list(space.random(count(3000))[:, None])
+
+        def ours() -> None:
+            book = vsa.Codebook(space)
+            for label, row in enumerate(rows):
+                book.add(label, row)
+                book.search(row)
+
+        def theirs() -> None:
+            index = peer("faiss").IndexFlatIP(DIM)
+            for row in rows:
+                index.add(row)
+                index.search(row, 1)
+
+        return theirs if library == "faiss" and peer("faiss") else ours
+
+    def time_rounds(self, *params: object) -> None:
         self.work()
 
 

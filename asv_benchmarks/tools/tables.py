@@ -10,7 +10,7 @@ from asv_benchmarks.benchmarks.common import BACKENDS, on_gpu
 from asv_benchmarks.tools.runs import RESULTS, values
 
 OURS = (*BACKENDS, "vsa")
-LIMITS = ("copy", "x * y", "x / y")
+LIMITS = ("copy", "x * y", "x / y", "q @ x.T", "bfloat16")
 
 Row = dict[str, float]
 

@@ -218,12 +218,12 @@ class Primitive:
         """What runs on NumPy views of these shapes and dtypes, if anything."""
         batch, _ = self.shapes.check(self._title, [x.shape for x in views])
         is_large = not self.least_bytes or self._largest(batch, views) >= self.least_bytes
-        key = is_large and not any([0 in x.shape for x in views]), *[x.dtype for x in views]
+        key = is_large and not any([0 in x.shape for x in views]), tuple([x.dtype for x in views])
         if key not in self._by_dtypes:
             self._by_dtypes[key] = self._for_dtypes(*key)
         return self._by_dtypes[key]
 
-    def _for_dtypes(self, suits_kernel: bool, *dtypes: np.dtype[Any]) -> Function | None:
+    def _for_dtypes(self, suits_kernel: bool, dtypes: Sequence[np.dtype[Any]]) -> Function | None:
         if kernel_choice() == "portable" or not all(dtype.isnative for dtype in dtypes):
             return None
         names = [host_dtype_name(dtype) for dtype in dtypes]
