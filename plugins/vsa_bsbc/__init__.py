@@ -20,8 +20,8 @@ class BSBC(Model):
     lacks = frozenset({"lossless"})  # Binding drops each block's mean.
 
     def __post_init__(self) -> None:
-        if type(self.block) is not int or not 2 <= self.block <= 1 << 16:
-            raise ValueError(f"block must be an integer from 2 to 65,536, not {self.block!r}")
+        if type(self.block) is not int or not 2 <= self.block <= 1 << 15:
+            raise ValueError(f"block must be an integer from 2 to 32,768, not {self.block!r}")
 
     @property
     def part_size(self) -> int:
@@ -35,7 +35,14 @@ class BSBC(Model):
 
     def to_integers(self, x: Array) -> Array:
         """The place of each block's largest element: (..., d) to (..., d / block)."""
-        return vsa.namespace(x).argmax(self._blocks(self.normalize(x)), axis=-1)
+        xp, blocks, places = vsa.namespace(x), self._blocks(x), self._places(x)
+        top = xp.max(blocks, axis=-1, keepdims=True)
+        tied = xp.astype(blocks >= top - 1e-4 * xp.abs(top), xp.int32)
+        # A fixed order among ties would make unrelated bundles alike. Their distances choose.
+        count, total = (
+            xp.sum(v, axis=-1, keepdims=True, dtype=xp.int32) for v in (tied, tied * places)
+        )
+        return xp.argmax(tied * (1 + (count * places - total) % self.block), axis=-1)
 
     def sample(self, draws: Draws) -> Array:
         places = draws.words(self.dim // self.block) % self.block
@@ -59,13 +66,8 @@ class BSBC(Model):
         return [(i % self.block == 0) - 1 / self.block for i in range(self.dim)]
 
     def normalize(self, x: Array) -> Array:
-        xp, blocks = vsa.namespace(x), self._blocks(x)
-        top = xp.max(blocks, axis=-1, keepdims=True)
-        tied = xp.astype(blocks >= top - 1e-4 * xp.abs(top), xp.int32)
-        # A fixed order among ties would make unrelated bundles alike, so their own places choose.
-        ranks, total = xp.cumulative_sum(tied, axis=-1), xp.sum(tied * self._places(x), axis=-1)
-        winner = total[..., None] % kernels.clip(ranks[..., -1:], 1, None) + 1
-        return self._code(ranks * tied == winner, x.dtype) + 0 * x  # NaN stays NaN.
+        places = self._places(x)
+        return self._code(self.to_integers(x)[..., None] == places, x.dtype) + 0 * x  # NaN stays.
 
     @cached_property
     def energy(self) -> float:

@@ -67,7 +67,7 @@ def test_integers_come_back_on_every_backend(backend, name):
 
 
 @pytest.mark.parametrize(("name", "options"), [("bsbc", {}), ("mcr", {}), ("mcr", {"modulus": 2})])
-@pytest.mark.parametrize("terms", [2, 4])
+@pytest.mark.parametrize("terms", [2, 4, 8])
 def test_ties_leave_unrelated_bundles_unrelated(name, options, terms):
     space = vsa.Space(name, 4096, seed=0, **options)
     x = space.random(100 * terms).reshape(100, terms, -1)
