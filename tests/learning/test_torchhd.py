@@ -159,6 +159,41 @@ def random_choice(_):
         close(cosine(plain(mixed), plain(ITEMS[:2])), [0.8, 0.2], 0.1)
 
 
+@job("multirandsel(xs)")
+def random_choices(recipe):
+    names = {"xs": ITEMS[:2], "d": D, "torch": torch}
+    for mixed in (
+        torchhd.multirandsel(ITEMS[:2]),
+        eval(dict(rows_of("The same job"))[recipe], names),
+    ):
+        close(cosine(plain(mixed), plain(ITEMS[:2])), [0.5, 0.5], 0.2)
+
+
+@job("create_random_permute(d)")
+def permutations(_):
+    for move in (torchhd.create_random_permute(D), vsa.Rotation(D)):
+        moved = plain(move(BOOK.vectors))
+        close(cosines(moved), cosines(ITEMS))
+        assert np.abs(cosine(moved, plain(ITEMS))).max() < 0.1
+
+
+@job("value_to_index")
+def indices(_):
+    level, places = encoders.Level(SPACE, 9, low=-1, high=1), torchhd.value_to_index(ROWS, -1, 1, 9)
+    close(level.decode(level(ROWS)), torchhd.index_to_value(places, 9, -1, 1))
+
+
+@job("memory.SparseDistributed(m, d, d, p)")
+def sparse_memories(_):
+    theirs, ours = (
+        torchhd.memory.SparseDistributed(500, D, D, 0.04),
+        vsa.SparseMemory(SPACE, 500, active=20),
+    )
+    for memory in (theirs, ours):
+        memory.write(BOOK.vectors[:3], BOOK.vectors[3:6])
+        close(plain(memory.read(BOOK.vectors[:3])).sign(), BOOK.vectors[3:6], 0)
+
+
 @job("resonator(x, estimates, domains)")
 def factors(_):
     domains, product = ITEMS.reshape(2, 4, D), ITEMS[2].bind(ITEMS[5])
