@@ -97,6 +97,11 @@ class Book:
         return np.ascontiguousarray(self._of_spectra(phases).T)
 
     @cached_property
+    def phases_differ(self) -> bool:
+        """Whether some of their phases are enough to tell all the items apart."""
+        return len({own.tobytes() for own in self.phases[:_SAMPLE].T}) == self.size
+
+    @cached_property
     def variety(self) -> HostArray:
         """For each element: 0 if every item has the same phase there, and up to 1."""
         angles = phases(self.spectra(self._sample)) * np.float32(pi / 128)

@@ -20,7 +20,7 @@ _ODDS = log(200)
 def explains(problem: Problem, z: HostArray, picks: HostArray, misfit: HostArray) -> HostArray:
     """Whether every factor fits better than it could by chance, in any of the combinations."""
     needed = log(problem.combinations) + _ODDS
-    passed = (misfit < EXACT) & _exact_fit_is_proof(problem, needed)
+    passed = (misfit < EXACT) & exact_fit_is_proof(problem)
     rows = np.flatnonzero(~passed & (misfit < 1))
     if not rows.size:
         return passed
@@ -42,10 +42,11 @@ def beats(problem: Problem, misfit: HostArray, rival: HostArray) -> HostArray:
     return np.asarray(width / 2 * np.log(rivals_left / left) > _ODDS)
 
 
-def _exact_fit_is_proof(problem: Problem, needed: float) -> bool:
+def exact_fit_is_proof(problem: Problem) -> bool:
     """It is not if there are about as many combinations as vectors of their kind."""
     if problem.magnitudes_vary:
         return True
+    needed = log(problem.combinations) + _ODDS
     dim, sparsity = problem.model.dim, max(book.sparsity for book in problem.books)
     if sparsity:
         return bool(_tail(np.sqrt(dim), np.array(sparsity**2 / sqrt(dim))) > needed)

@@ -1,7 +1,7 @@
 """The codebooks of one call, and how well combinations of their items fit a product."""
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import combinations
 from math import prod
 from typing import NamedTuple
@@ -42,7 +42,7 @@ class Problem:
             self.places.setdefault(book, []).append(place)
         self.repeats = [own for own in self.places.values() if len(own) > 1]
 
-    @property
+    @cached_property
     def magnitudes_vary(self) -> bool:
         """Whether magnitudes tell the factors, but for one at most, which the others give away."""
         if self.domain is None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from vsa.backends import HostArray
 from vsa.kernels.similarity import cosine
-from vsa.memory.factoring.evidence import beats, explains
+from vsa.memory.factoring.evidence import beats, exact_fit_is_proof, explains
 from vsa.memory.factoring.problem import EXACT, Problem, misfit
 
 #: How many combinations are worth an exact check in one round.
@@ -62,12 +62,14 @@ class Search:
             closest = np.where(differs & resembles, misfits, np.inf).min(axis=1)
             self.rival[rows] = np.minimum(self.rival[rows], closest)
 
-    def settle(self, rows: HostArray, picks: HostArray) -> None:
-        """Accept the picks that fit exactly, from a method that knows them to have no equals."""
+    def settle(self, rows: HostArray, picks: HostArray) -> HostArray:
+        """Accept the picks that fit exactly, and say which. They are known to have no equals."""
         misfits = misfit(self.z[rows], self.problem.product(picks))
-        rows, picks, misfits = (x[misfits < EXACT] for x in (rows, picks, misfits))
-        self.picks[rows], self.misfit[rows] = self.problem.in_order(picks), misfits
+        exact = (misfits < EXACT) & exact_fit_is_proof(self.problem)
+        rows = rows[exact]
+        self.picks[rows], self.misfit[rows] = self.problem.in_order(picks[exact]), misfits[exact]
         self.explained[rows], self.rival[rows], self._last_round[rows] = True, np.inf, 0
+        return exact
 
     def _climb(self, rows: HostArray, picks: HostArray) -> None:
         picks, rival = self.problem.climb(self.z[rows], picks)

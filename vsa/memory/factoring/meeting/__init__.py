@@ -65,6 +65,7 @@ def by_meeting(search: Search, limit: int, table: list[int], probes: list[int]) 
     targets = phases(spectra)
     # Noise turns the largest elements least, and only those where the items differ tell them apart.
     worth = np.abs(spectra) * sum(book.variety for book in books)
+    is_distinct = not problem.repeats and all(book.phases_differ for book in books)
     for turn, rows in search.turns(min(limit, enough, affordable)):
         # A clean product is missed only if its bucket overflows, so the first round has more room.
         bits = usual_bits + (turn == 0 and usual_bits < _CACHED_BITS)
@@ -86,7 +87,12 @@ def by_meeting(search: Search, limit: int, table: list[int], probes: list[int]) 
         probe, entry = np.divmod(hits[:, :contenders], 1 << PROBE_SHIFT)
         digits = np.unravel_index(entry, shapes[0]) + np.unravel_index(probe, shapes[1])
         picks = np.stack([order[own] for order, own in zip(orders, digits, strict=True)], axis=-1)
-        search.offer(rows, picks[..., np.argsort(table + probes)])
+        picks = picks[..., np.argsort(table + probes)]
+        if is_distinct and contenders == 1 and turn == 0:
+            unsettled = ~search.settle(rows, picks[:, 0])
+            rows, picks = rows[unsettled], picks[unsettled]
+        if rows.size:
+            search.offer(rows, picks)
 
 
 def _best_columns(worth: HostArray, bits: int) -> HostArray:
