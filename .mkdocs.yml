@@ -9,6 +9,7 @@ nav:
   - backends.md
   - memory.md
   - decoding.md
+  - factoring.md
   - encoders.md
   - structures.md
   - classifier.md

@@ -9,15 +9,17 @@ from vsa.memory.factoring.problem import Problem
 from vsa.memory.factoring.search import CANDIDATES, Search
 
 _BLOCK_ELEMENTS = 1 << 18
+_FEW_QUERIES, _FEW_ELEMENTS = 256, 1 << 24
 # A search of this many items takes about as long as unbinding its query.
 _ITEMS_PER_UNBINDING = 200
 
 
-def exhaustion_cost(problem: Problem) -> int:
-    """For one product, in elements that are unbound."""
+def is_exhaustible(problem: Problem) -> bool:
+    """Whether that is quick, or at least no slower than the rounds of a resonator."""
     largest = max(problem.sizes)
     queries = problem.combinations // largest
-    return queries * problem.model.dim * (1 + largest // _ITEMS_PER_UNBINDING)
+    elements = queries * problem.model.dim * (1 + largest // _ITEMS_PER_UNBINDING)
+    return queries <= _FEW_QUERIES or elements <= _FEW_ELEMENTS
 
 
 def by_exhaustion(search: Search) -> None:

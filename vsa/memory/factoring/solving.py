@@ -10,12 +10,12 @@ from vsa.arrays import ceil_div
 from vsa.backends import HostArray
 from vsa.memory.factoring.books import reals, unit
 from vsa.memory.factoring.elimination import by_elimination
-from vsa.memory.factoring.exhaustion import by_exhaustion, exhaustion_cost
+from vsa.memory.factoring.exhaustion import by_exhaustion, is_exhaustible
 from vsa.memory.factoring.magnitudes import by_magnitudes
-from vsa.memory.factoring.meeting import by_meeting, halves
+from vsa.memory.factoring.meeting import WIDTH, by_meeting, halves
 from vsa.memory.factoring.problem import EXACT, Problem
 from vsa.memory.factoring.resonator import by_resonance
-from vsa.memory.factoring.search import Search
+from vsa.memory.factoring.search import CANDIDATES, Search
 
 Method = Callable[[Search], None]
 
@@ -24,7 +24,6 @@ MOST_COMBINATIONS = 10**18
 # Larger codebooks are not copied into logarithms or phases.
 _MOST_ELEMENTS = 1 << 28
 _MOST_UNKNOWNS = 1 << 13
-_QUICK_TO_EXHAUST = 1 << 24
 _QUICK_TO_MEET = 10**12
 _BLOCK_ELEMENTS = 1 << 21
 _MOST_REVISIONS = 8
@@ -47,7 +46,7 @@ def methods_for(problem: Problem, limit: int) -> list[Method]:
     is_system = items <= min(dim, _MOST_UNKNOWNS) and combinations > _QUICK_TO_MEET
     if is_indexed and is_system and all(book.is_real for book in problem.books):
         methods.append(by_elimination)
-    is_small = exhaustion_cost(problem) <= _QUICK_TO_EXHAUST
+    is_small = is_exhaustible(problem)
     if is_indexed and (split := halves(problem.sizes)):
         rounds = min(limit, 6) if is_small else limit
         methods.append(partial(by_meeting, limit=rounds, table=split[0], probes=split[1]))
@@ -74,7 +73,8 @@ def solve(
     z = z.reshape(prod(batch), z.shape[-1])
     picks, rounds = np.full((len(z), terms, factors), -1), np.zeros(len(z), np.int64)
     scores, converged = np.zeros(picks.shape[:2], z.real.dtype), np.zeros(picks.shape[:2], bool)
-    widest = max(z.shape[1] * max(8, terms, factors), 160 * sum(problem.sizes) // 16)
+    # A product has so many vectors at a time, and its own bytes of every item when they meet.
+    widest = max(z.shape[1] * max(CANDIDATES, terms, factors), WIDTH * sum(problem.sizes) // 16)
     step = max(1, _BLOCK_ELEMENTS // widest)
     for own in (slice(start, start + step) for start in range(0, len(z), step)):
         if terms > 1:
