@@ -7,6 +7,7 @@ nav:
   - index.md
   - models.md
   - backends.md
+  - transform.md
   - memory.md
   - decoding.md
   - factoring.md
@@ -18,7 +19,9 @@ nav:
   - csps.md
   - torchhd.md
   - scale.md
+  - questions.md
   - plugins.md
+  - extending.md
   - performance.md
   - benchmarks.md
   - formats.md
