@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import vsa
 
@@ -50,16 +51,55 @@ class Train(Prepared):
         self.work()
 
 
+def _omikuji(folder: str, features: Any, labels: Any) -> Work:
+    """Its training, which reads a file. It wants rows of unit length."""
+    from sklearn.datasets import dump_svmlight_file
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    model, path = peer("omikuji").Model, Path(folder, "omikuji.txt")
+    with path.open("wb") as file:
+        file.write(b"%d %d %d\n" % (*features.shape, labels.shape[1]))
+        rows = TfidfTransformer().fit_transform(features)
+        dump_svmlight_file(rows, labels, file, multilabel=True)
+    return partial(model.train_on_data, str(path), n_threads=vsa.get_num_threads())
+
+
+class Fit(Prepared):
+    """From a file of 4,000 rows, 5,000 features and 5,000 labels to a model, by default."""
+
+    params = (["vsa", "omikuji"],)
+    param_names = ("library",)
+    repeat = (1, 3, 1.0)
+
+    def prepare(self, library: str) -> Work:
+        from sklearn.datasets import dump_svmlight_file
+
+        self.folder = TemporaryDirectory()
+        data = vsa.multilabel.generate(count(4000), 5000, 5000, labels_per_row=10)
+        if library == "omikuji":
+            return _omikuji(self.folder.name, *data)
+        dump_svmlight_file(*data, path := str(Path(self.folder.name, "data.txt")), multilabel=True)
+        return lambda: vsa.multilabel.train(vsa.multilabel.read(path))
+
+    def time_fit(self, *params: object) -> None:
+        self.work()
+
+
 class Predict(Prepared):
-    """With 5,000 features and 1,000 labels."""
+    """With 5,000 features and 1,000 labels, and a memory of 2,000 rows."""
 
-    params = ([1, 2000],)
-    param_names = ("rows",)
+    params = ([1, 2000], ["vsa", "omikuji"])
+    param_names = ("rows", "library")
+    version = "2"
 
-    def prepare(self, rows: int) -> Work:
+    def prepare(self, rows: int, library: str) -> Work:
         features, labels = vsa.multilabel.generate(count(2000), 5000, 1000)
-        classifier = vsa.multilabel.train(features, labels, epochs=1, validation=0)
-        return partial(classifier.predict, features[:rows])
+        if library == "vsa":
+            return partial(vsa.multilabel.train(features, labels).predict, features[:rows])
+        with TemporaryDirectory() as folder:
+            model = _omikuji(folder, features, labels)()
+        queries = [[(i, 0.2) for i in row] for row in features[:rows].tolil().rows]
+        return lambda: [model.predict(query, top_k=5) for query in queries]
 
     def time_predict(self, *params: object) -> None:
         self.work()

@@ -20,7 +20,18 @@ OBJECTIVES = ("logistic", "paper")
 
 
 class Ranking(NamedTuple):
-    """The `indices` of each row's best labels, best first, and their `scores`: shape (n, k)."""
+    """Each row's best labels, best first.
+
+    Attributes
+    ----------
+    indices, scores : arrays of shape (n, k)
+
+    Examples
+    --------
+    >>> indices, scores = vsa.multilabel.train(np.eye(3), np.eye(3)).predict(np.eye(3), k=2)
+    >>> indices.shape
+    (3, 2)
+    """
 
     indices: Array
     scores: Array
@@ -44,6 +55,12 @@ class LabelHead:
         For "paper": whether to add the term for the labels that a row does not have.
     corrected : bool
         For "paper": whether to multiply cosines by √ρ and clip them to [0, 1].
+
+    Examples
+    --------
+    >>> head = vsa.multilabel.LabelHead(vsa.Space("hlb", 256, seed=0), 4)
+    >>> head.rank(head.targets(np.eye(4)), k=1).indices.tolist()
+    [[0], [1], [2], [3]]
     """
 
     def __init__(
@@ -69,16 +86,59 @@ class LabelHead:
         self._unit = 1 / sqrt(space.model.energy)
 
     def initial_vectors(self) -> Array:
-        """The codebook's items at unit length, for learned `vectors` to start from: (L, d)."""
+        """The codebook's items at unit length, for learned `vectors` to start from.
+
+        Returns
+        -------
+        array of shape (L, d)
+
+        Examples
+        --------
+        >>> head = vsa.multilabel.LabelHead(vsa.Space("hlb", 256, seed=0), 4)
+        >>> head.initial_vectors().shape
+        (4, 256)
+        """
         table = self._table()
         return gathered(table.rows(np.arange(table.size))) * self._unit
 
     def targets(self, truth: Array, *, vectors: Array | None = None) -> Array:
-        """What an output stands for: 0/1 indicators (n, L) to bound bundles (n, d)."""
+        """What an output stands for: the bundle of a row's labels, bound to "present".
+
+        Parameters
+        ----------
+        truth : array of shape (n, L)
+            0/1 indicators.
+        vectors : array of shape (L, d), optional
+
+        Returns
+        -------
+        array of shape (n, d)
+
+        Examples
+        --------
+        >>> head = vsa.multilabel.LabelHead(vsa.Space("hlb", 256, seed=0), 4)
+        >>> head.targets(np.array([[1, 0, 1, 0]])).shape
+        (1, 256)
+        """
         return self.space.bind(self._bundles(truth, vectors), self._present)
 
     def queries(self, outputs: Array) -> Array:
-        """The outputs with "present" unbound: (n, d)."""
+        """The outputs with "present" unbound.
+
+        Parameters
+        ----------
+        outputs : array of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n, d)
+
+        Examples
+        --------
+        >>> head = vsa.multilabel.LabelHead(vsa.Space("hlb", 256, seed=0), 4)
+        >>> bool(np.allclose(head.queries(head.targets(np.eye(4))), head.codebook[[0, 1, 2, 3]]))
+        True
+        """
         return self.space.unbind(outputs, self._present)
 
     def _output_gradient(self, gradient: Array) -> Array:
@@ -92,9 +152,24 @@ class LabelHead:
     def scores(
         self, outputs: Array, *, vectors: Array | None = None, bias: Array | None = None
     ) -> Array:
-        """Every label's score, (n, d) to (n, L): log-odds, or cosines for "paper".
+        """Every label's score: log-odds, or cosines for "paper".
 
-        The bias is added to log-odds only. By default it is −log L, for about one label a row.
+        Parameters
+        ----------
+        outputs : array of shape (n, d)
+        vectors : array of shape (L, d), optional
+        bias : array of shape (L,), optional
+            It is added to log-odds only. By default it is −log L, for about one label a row.
+
+        Returns
+        -------
+        array of shape (n, L)
+
+        Examples
+        --------
+        >>> head = vsa.multilabel.LabelHead(vsa.Space("hlb", 256, seed=0), 4)
+        >>> (head.scores(head.targets(np.array([[1, 0, 1, 0]]))) > 8).tolist()
+        [[True, False, True, False]]
         """
         size = self._size(vectors, bias)
         return self._score(self._checked_queries(outputs), vectors, bias, 0, size)
@@ -107,7 +182,27 @@ class LabelHead:
         vectors: Array | None = None,
         bias: Array | None = None,
     ) -> Array:
-        """The mean loss of a row, from outputs (n, d) and 0/1 indicators (n, L)."""
+        """The mean loss of a row.
+
+        Parameters
+        ----------
+        outputs : array of shape (n, d)
+        truth : array of shape (n, L)
+            0/1 indicators.
+        vectors : array of shape (L, d), optional
+        bias : array of shape (L,), optional
+
+        Returns
+        -------
+        array of shape ()
+
+        Examples
+        --------
+        >>> head = vsa.multilabel.LabelHead(vsa.Space("hlb", 256, seed=0), 4)
+        >>> outputs = head.targets(np.eye(4))
+        >>> bool(head.loss(outputs, np.eye(4)) < head.loss(outputs, 1 - np.eye(4)))
+        True
+        """
         xp, shape = same_library(outputs, truth).xp, (outputs.shape[0], self._size(vectors, bias))
         if tuple(truth.shape) != shape:
             raise ValueError(f"the truth must be indicators of shape {shape}, not {truth.shape}")
@@ -120,7 +215,26 @@ class LabelHead:
     def rank(
         self, outputs: Array, k: int = 5, *, vectors: Array | None = None, bias: Array | None = None
     ) -> Ranking:
-        """The k labels that score highest, or all if there are fewer. It works in blocks."""
+        """The k labels that score highest, or all if there are fewer. It works in blocks.
+
+        Parameters
+        ----------
+        outputs : array of shape (n, d)
+        k : int
+        vectors : array of shape (L, d), optional
+        bias : array of shape (L,), optional
+
+        Returns
+        -------
+        Ranking
+            `indices` and `scores`, of shape (n, k).
+
+        Examples
+        --------
+        >>> head = vsa.multilabel.LabelHead(vsa.Space("hlb", 256, seed=0), 4)
+        >>> head.rank(head.targets(np.array([[0, 0, 1, 0]])), k=1).indices.tolist()
+        [[2]]
+        """
         size, queries = self._size(vectors, bias), self._checked_queries(outputs)
 
         def score(queries: Array, start: int, stop: int) -> Array:

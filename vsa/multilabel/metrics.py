@@ -14,7 +14,25 @@ MAX_K = 10_000
 
 
 def inverse_propensities(counts: Any, rows: int, a: float = 0.55, b: float = 1.5) -> HostArray:
-    """Each label's weight `1 + C (n + B)^−A`, from its count n among the training rows."""
+    """Each label's weight `1 + (ln N − 1)(B + 1)^A (n + B)^−A`, which favours rare labels.
+
+    Parameters
+    ----------
+    counts : array of shape (L,)
+        How many training rows have each label, n.
+    rows : int
+        The number of training rows, N.
+    a, b : float
+
+    Returns
+    -------
+    array of shape (L,)
+
+    Examples
+    --------
+    >>> vsa.multilabel.inverse_propensities([1, 500], rows=1000).round(1).tolist()
+    [6.9, 1.3]
+    """
     if not (0 <= a < np.inf and 0 < b < np.inf):
         raise ValueError(f"propensities need a finite A ≥ 0 and B > 0, not {a} and {b}")
     scale = max(log(whole_number(rows, "rows", 1)) - 1, 0) * (b + 1) ** a
@@ -44,6 +62,16 @@ def ranking_metrics(
     ks : int or several
     weights : array of shape (L,), optional
         The weighted metrics are divided by the best achievable, both summed over all rows.
+
+    Returns
+    -------
+    dict
+        With keys such as "P@1".
+
+    Examples
+    --------
+    >>> vsa.multilabel.ranking_metrics([[2, 0]], [[0, 1, 1]], ks=2)["P@2"]
+    50.0
     """
     sizes = checked_ks(ks)
     ranked = as_host_array(ranked)

@@ -54,6 +54,11 @@ class Settings:
         Whether the classifier keeps the training rows, so that the nearest ones vote.
     absent, corrected : bool
         As for `LabelHead`.
+
+    Examples
+    --------
+    >>> vsa.multilabel.train(np.eye(3), np.eye(3), dim=16).settings.head
+    'learned'
     """
 
     objective: str = "logistic"
@@ -99,8 +104,24 @@ class Settings:
             )
 
     @classmethod
-    def choose(cls, rows: int, features: int, labels: int, /, **given: Any) -> Self:
-        """The settings for data of this shape. What is `None` counts as not given."""
+    def choose(cls, rows: int, features: int, labels: int, **given: Any) -> Self:
+        """The settings for data of this shape. Only `train` decides on a memory.
+
+        Parameters
+        ----------
+        rows, features, labels : int
+        **given
+            Any settings. What is `None` counts as not given.
+
+        Returns
+        -------
+        Settings
+
+        Examples
+        --------
+        >>> vsa.multilabel.Settings.choose(5000, 2000, 100, epochs=3).dim
+        1024
+        """
         given = {name: value for name, value in given.items() if value is not None}
         model = load_model(given.get("model", cls.model))
         options = model.__dataclass_fields__.keys() - {"dim"}

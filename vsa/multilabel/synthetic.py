@@ -24,6 +24,21 @@ def generate(
     Every topic has its own features and labels, some far commoner than others. A row takes a
     third of its features and four fifths of its labels from its topics, and the rest at random
     by Zipf's law. Repeats count once, so rows have somewhat fewer than asked for.
+
+    Parameters
+    ----------
+    rows, features, labels : int
+    features_per_row, labels_per_row, topics, seed : int
+
+    Returns
+    -------
+    features : sparse matrix of shape (rows, features)
+    labels : sparse matrix of shape (rows, labels)
+
+    Examples
+    --------
+    >>> [matrix.shape for matrix in vsa.multilabel.generate(100, features=50, labels=20)]
+    [(100, 50), (100, 20)]
     """
     for name, size in {"rows": rows, "features": features, "labels": labels}.items():
         whole_number(size, name, 1)
