@@ -6,7 +6,7 @@ import numpy as np
 
 from vsa import multilabel
 
-METRICS = ("nDCG@1", "PSnDCG@1", "nDCG@5")
+METRICS = ("nDCG@1", "PSnDCG@1", "nDCG@5", "PSP@5")
 #: The paper's settings for Delicious. Those for Bibtex are the objective's defaults.
 DELICIOUS = {"head": "fixed", "absent": True, "batch_size": 256, "dropout": 0.25}
 
@@ -19,6 +19,7 @@ parser.add_argument("--only", action="append", help="a row's name; may be repeat
 arguments = parser.parse_args()
 
 runs = {head: {"head": head} for head in ("plain", "fixed", "hadamard")}
+runs["no memory"] = {"memory": False}
 for model in ("hlb", "hrr", "vtb", "map-c", "map-b"):
     runs[model] = {"model": model}
     runs[f"paper {model}"] = {"objective": "paper", "model": model}
@@ -30,9 +31,7 @@ print(f"{'':12}", *(f"{name:>13}" for name in METRICS))
 for name in arguments.only or runs:
     results = []
     for seed in range(arguments.seeds):
-        classifier = multilabel.train(
-            data.features, data.labels, index_base=data.index_base, seed=seed, **runs[name]
-        )
+        classifier = multilabel.train(data, seed=seed, **runs[name])
         test = multilabel.read(arguments.test, like=classifier)
         metrics = classifier.evaluate(test.features, test.labels)
         results.append([metrics[metric] for metric in METRICS])

@@ -8,9 +8,9 @@ from scipy.special import expit
 from support import close
 
 import vsa
+from vsa.multilabel.kernels.features import best_divergences, scaled
 from vsa.multilabel.kernels.labels import fixed_gradient, label_scores, label_step
 from vsa.multilabel.kernels.layers import adam_step, move_towards, row_step, sparse_layer
-from vsa.multilabel.kernels.relevance import best_divergences
 from vsa.multilabel.kernels.votes import votes
 
 
@@ -102,7 +102,16 @@ def test_divergences_are_those_of_the_definition_also_on_a_sample_of_rows(rng):
     close(best_divergences(shares, **given), best_divergences.declared.definition(shares, **given))
 
 
-@pytest.mark.parametrize("stored", [1, 49, 64, 199, 200, 450])
+@pytest.mark.parametrize("centres", [[0, 0, 0, 0], [2, 0, 0, -1], [0, 1, 0, 0]])
+def test_rows_are_centred_clipped_and_evened(way, centres, rng):
+    x, centres, factors = normal(rng, 9, 4, density=0.5), np.float64(centres), np.r_[1, 0.5, 900, 0]
+    given = {"features": sparse.csr_array(x), "centred": np.flatnonzero(centres)}
+    z = np.clip((x - centres) * factors, -100, 100)
+    expected = z / np.sqrt(0.9 * np.sum(z**2, axis=1, keepdims=True) + 2)
+    close(way(scaled)(factors, centres, **given, evening=0.9, floor=2.0).toarray(), expected)
+
+
+@pytest.mark.parametrize("stored", [1, 49, 63, 64, 65, 128, 3000])
 def test_votes_are_those_of_the_nearest_rows(way, stored, rng):
     rows = rng.integers(-1, 3, (stored, 6)).astype("f")  # Small whole numbers tie.
     queries, labels = np.rint(normal(rng, 4, 6)), ones(rng, stored, 30, density=0.1)

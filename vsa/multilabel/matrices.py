@@ -1,6 +1,5 @@
 """Users' matrices of features and labels, checked and in compressed rows."""
 
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -50,8 +49,9 @@ def owners(matrix: Matrix) -> HostArray:
 
 def with_values(matrix: Matrix, values: HostArray) -> Matrix:
     """A matrix that has other values in the same places."""
-    twin = copy(matrix)  # SciPy's constructor would be much of the time that one row takes.
-    twin.data = values
+    # SciPy's constructor, or even `copy`, would be much of the time that predicting one row takes.
+    twin = object.__new__(type(matrix))
+    twin.__dict__.update(vars(matrix), data=values)
     return twin
 
 

@@ -15,7 +15,7 @@ from vsa.multilabel.network import Opinion
 #: The network proposes at least this many labels, and the neighbours twice as many.
 PROPOSALS = 16
 # A feature keeps the rows in which it weighs most, which bounds the cost of a query.
-_MOST_POSTINGS = 4096
+_POSTINGS_SHARE, _POSTINGS = 1 / 8, (256, 4096)
 _LEAST_SHARE = np.float32(0.01)
 # Until held-out rows say otherwise, learned labels follow the network, and the others the vote.
 _PRIOR, _PRIOR_STRENGTH = np.array([[1, 0, 0, 0, 0], [0, 0.9, 0, 0.5, 0.5]]), 3.0
@@ -45,10 +45,13 @@ class Memory:
     @classmethod
     def of(cls, features: Matrix, labels: Matrix, learned: int, coefficients: Any = _PRIOR) -> Self:
         idf = np.log((1 + features.shape[0]) / (1 + column_sums(features)), dtype="f") + 1
-        postings = _weighted(features, idf).T.tocsr()
-        for feature in np.flatnonzero(np.diff(postings.indptr) > _MOST_POSTINGS):
+        weights, rows = _weighted(features, idf).data, owners(features)
+        weights /= np.sqrt(np.bincount(rows, np.square(weights, dtype="d")))[rows]
+        postings = with_values(features, weights).T.tocsr()
+        most = int(np.clip(_POSTINGS_SHARE * features.shape[0], *_POSTINGS))
+        for feature in np.flatnonzero(np.diff(postings.indptr) > most):
             values = postings.data[postings.indptr[feature] : postings.indptr[feature + 1]]
-            values[np.argsort(-np.abs(values), kind="stable")[_MOST_POSTINGS:]] = 0
+            values[np.argsort(-np.abs(values), kind="stable")[most:]] = 0
         postings.eliminate_zeros()
         return cls(idf, postings, labels, learned, np.asarray(coefficients, np.float32))
 
@@ -82,7 +85,7 @@ class Memory:
         terms = np.empty((*candidates.shape, 5), np.float32)
         terms[..., 0] = opinion.of(np.minimum(candidates, self.learned - 1))
         terms[..., 1:3] = np.log(shares + _LEAST_SHARE)
-        terms[..., 3], terms[..., 4] = self._log_counts[candidates], 1
+        terms[..., 3], terms[..., 4] = self._log_counts.take(candidates), 1
         return candidates, terms
 
     def state(self) -> dict[str, Any]:
@@ -107,11 +110,9 @@ class Memory:
 
 
 def _weighted(features: Matrix, idf: HostArray) -> Matrix:
-    """Unit rows of the values' square roots times their idf."""
-    rows, values = owners(features), features.data
-    values = np.copysign(np.sqrt(np.abs(values)), values) * idf[features.indices]
-    lengths = np.sqrt(np.bincount(rows, np.square(values, dtype="d")) + 1e-60)
-    return with_values(features, (values / lengths[rows]).astype(np.float32))
+    """The values' square roots times their idf. A query's length changes no vote."""
+    roots = np.copysign(np.sqrt(np.abs(features.data)), features.data)
+    return with_values(features, roots * idf.take(features.indices))
 
 
 def _regression(terms: HostArray, hits: HostArray, prior: HostArray) -> HostArray:

@@ -68,7 +68,7 @@ class Network:
     def layers(
         self, weights: Weights, features: Matrix, rng: np.random.Generator | None = None
     ) -> list[Layer]:
-        """Every layer's result for scaled features. With `rng`, as in training, units drop out."""
+        """Every layer's result for scaled rows. Only training gives `rng`, and gets slopes."""
         settings, layers = self.settings, list[Layer]()
         x = sparse_layer(weights["layer0"], weights["bias0"], inputs=features)
         x = self.head.space.operands.from_host(x, "float32") if isinstance(x, np.ndarray) else x
@@ -84,6 +84,8 @@ class Network:
     def _rectified(self, x: Array, rng: np.random.Generator | None) -> Layer:
         """A ReLU, leaky for the paper's objective, and dropout by a random byte for each unit."""
         xp, size = namespace(x), x.shape[0] * x.shape[1]
+        if rng is None and self.settings.objective != "paper":
+            return Layer(xp.maximum(x, xp.zeros_like(x)), None)
         slopes = xp.astype(x > 0, x.dtype)
         if self.settings.objective == "paper":
             slopes = slopes * (1 - _PAPER_LEAK) + _PAPER_LEAK
@@ -161,6 +163,8 @@ class Opinion:
 
     def of(self, labels: HostArray) -> HostArray:
         """The scores of some labels for each row: (rows, n) to (rows, n)."""
+        if self._scores is not None:
+            return self._scores[np.arange(len(labels))[:, None], labels]
         step = max(1, BLOCK_SCORES // self._weights["bias"].shape[0])
         scores = np.empty(labels.shape, np.float32)
         for start in range(0, len(labels), step):

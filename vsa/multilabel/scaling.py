@@ -6,15 +6,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from vsa.backends import HostArray
-from vsa.multilabel.kernels.relevance import best_divergences
-from vsa.multilabel.matrices import Matrix, column_sums, owners, with_values
+from vsa.multilabel.kernels.features import best_divergences, scaled
+from vsa.multilabel.matrices import Matrix, column_sums
 
 _BLOCK_ELEMENTS = 1 << 21
-# No value may lie further out than this many typical ones.
-_LIMIT = 100.0
 # A feature that says nothing alone may still say something together with others.
 _LEAST_DIVERGENCE = 0.02
 
@@ -57,20 +54,18 @@ class Scaler:
         return cls(factors, centres, evening, (1 - evening) * energy)
 
     def __call__(self, features: Matrix) -> Matrix:
-        blocks = [self._scaled(block) for block in _blocks(features)]
-        return blocks[0] if len(blocks) == 1 else sparse.vstack(blocks, format="csr")
+        return scaled(
+            self.factors,
+            self.centres,
+            features=features,
+            evening=self.evening,
+            floor=self.floor,
+            centred=self._centred,
+        )
 
     @cached_property
-    def _centre(self) -> Matrix | None:
-        return sparse.csr_array(self.centres[None, :]) if self.centres.any() else None
-
-    def _scaled(self, block: Matrix) -> Matrix:
-        if self._centre is not None:
-            block = block - sparse.csr_array(np.ones((block.shape[0], 1))) @ self._centre
-        values, rows = block.data * self.factors[block.indices], owners(block)
-        values = np.maximum(np.minimum(values, _LIMIT), -_LIMIT)
-        values *= ((self.evening * np.bincount(rows, values * values) + self.floor) ** -0.5)[rows]
-        return with_values(block, values.astype(np.float32))
+    def _centred(self) -> HostArray:
+        return np.flatnonzero(self.centres)
 
 
 def _relevance(features: Matrix, labels: Matrix) -> HostArray:

@@ -14,7 +14,7 @@ from scipy import sparse
 from vsa.multilabel.classifier import Classifier
 from vsa.multilabel.dataset import Dataset, numbered
 from vsa.multilabel.formats.pairs import check_widths
-from vsa.multilabel.formats.source import Source
+from vsa.multilabel.formats.source import DAMAGED, Source
 from vsa.multilabel.matrices import Matrix, row_of
 
 # The library takes exponential time to refuse a faulty list of values, so lists are checked first.
@@ -127,7 +127,7 @@ def _label_names(
     if found := xml or next(filter(Path.is_file, beside), None):
         try:
             tree = ElementTree.parse(found if isinstance(found, Path) else found.stream)
-        except (ElementTree.ParseError, LookupError, ValueError) as error:
+        except (ElementTree.ParseError, LookupError, ValueError, *DAMAGED) as error:
             raise ValueError(f"{found.name} is not Mulan's XML list of labels: {error}") from None
         if not (tags := [label.get("name", "") for label in tree.iterfind(".//{*}label")]):
             raise ValueError(f"{found.name} names no labels")

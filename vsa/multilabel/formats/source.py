@@ -19,6 +19,8 @@ File = str | os.PathLike[str]
 
 MAX_LINE, MAX_ROWS = 1 << 26, 1 << 27
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+#: What reading a damaged compressed file raises.
+DAMAGED = (EOFError, OSError, zlib.error, lzma.LZMAError)
 # A format is told from this many lines, or characters.
 _HEAD_LINES, _HEAD_CHARACTERS = 1000, 1 << 18
 
@@ -87,7 +89,7 @@ class Source:
                 text.detach()  # Standard input stays open.
         except UnicodeError as error:
             raise ValueError(f"{self.name} is not UTF-8 text; save it as that ({error})") from None
-        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        except DAMAGED as error:
             raise ValueError(
                 f"{self.name} is not a whole gzip, bzip2 or xz file: {error}"
             ) from None

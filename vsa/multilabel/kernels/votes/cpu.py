@@ -1,11 +1,10 @@
 """The Numba kernel of `votes`: an inverted index, then a tally."""
 
-from typing import Any
-
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from vsa.backends import HostArray
-from vsa.memory.index.cpu.ranking import offer, offer_all
+from vsa.memory.index.cpu.ranking import RUN, above
 from vsa.multilabel.kernels.votes import BROAD, NEIGHBOURS, SHARP
 from vsa.multilabel.matrices import Matrix
 from vsa.runtime.cpu.compiler import In, Out, T, U, helper, kernel
@@ -13,25 +12,57 @@ from vsa.runtime.threads import run_ranges
 
 # About what one query costs, as bytes streamed.
 _QUERY_BYTES = 1 << 18
+_LOW = (1 << 32) - 1
 
 
 @helper
-def _bar(cosines: HostArray) -> np.float32:
-    """A value that at least `NEIGHBOURS` cosines exceed, or 0. It saves most of the sorting."""
-    stride = 4 * NEIGHBOURS
-    peaks = np.zeros(stride, np.float32)
-    for start in range(0, cosines.size - stride + 1, stride):
-        run = cosines[start:]
-        for i in range(stride):
-            peaks[i] = run[i] if run[i] > peaks[i] else peaks[i]
+def _bar(values: HostArray, k: int) -> np.float32:
+    """A number that at least k of the values exceed, or 0. It saves most of the sorting."""
+    peaks = np.zeros(2 * RUN, np.float32)
+    for start in range(0, values.size, RUN):
+        run, own = values[start:], peaks[start % peaks.size :]
+        for i in range(RUN):
+            own[i] = run[i] if run[i] > own[i] else own[i]
     bar = np.float32(0)
     for peak in peaks:
-        if peak > bar:
-            above = 0
-            for i in range(stride):
-                above += peaks[i] > peak
-            bar = peak if above >= NEIGHBOURS else bar
+        higher = np.int32(0)
+        for i in range(2 * RUN):
+            higher = np.int32(higher + (peaks[i] > peak))
+        bar = max(bar, peak if higher >= k else np.float32(0))
     return bar
+
+
+@helper
+def _keep_best(keys: HostArray, count: int, k: int, spare: HostArray) -> int:
+    """Sort the k largest of `count` distinct keys to the front, without a branch to mispredict."""
+    for key in keys[:count]:
+        place = 0
+        for i in range(count):
+            place += keys[i] > key
+        spare[place] = key
+    for i in range(min(count, k)):
+        keys[i] = spare[i]
+    return min(count, k)
+
+
+@helper
+def _select(values: HostArray, names: HostArray, k: int, keys: HostArray, spare: HostArray) -> int:
+    """The k largest positive values, as keys: a value's bits, and below them its name's, inverted.
+
+    The values are padded to a multiple of `RUN`. Without names, their places serve.
+    """
+    bar, bits, count = _bar(values, k), values.view(np.int32), 0
+    for start in range(0, values.size, RUN):
+        hits = above(values, start, bar)
+        while hits:
+            at = start + trailing_zeros(hits)
+            keys[count] = np.int64(bits[at]) << 32 | _LOW - (names[at] if names.size else at)
+            count, hits = count + 1, hits & (hits - 1)
+        if count > keys.size - RUN:
+            count = _keep_best(keys, count, k, spare)
+            if not names.size:  # A later place loses a tie.
+                bar = values[_LOW - (keys[k - 1] & _LOW)]
+    return _keep_best(keys, count, k, spare)
 
 
 @kernel
@@ -52,11 +83,12 @@ def _tally(
     labels: In[U],
     n_labels: int,
 ) -> None:
-    cosines = np.empty(label_ends.size - 1, np.float32)
-    best, nearest = np.empty(NEIGHBOURS, np.float32), np.empty(NEIGHBOURS, np.int64)
-    # Only the totals of labels that are `seen` have been written, so a call clears little memory.
-    totals, seen = np.empty((n_labels, 2)), np.zeros(n_labels, np.bool_)
-    voted, ranked = np.empty(n_labels, np.int64), np.empty(further, np.float32)
+    cosines = np.empty((label_ends.size - 1 + RUN) // RUN * RUN, np.float32)
+    keys = np.empty(2 * max(NEIGHBOURS, further) + 2 * RUN, np.int64)
+    spare, liked = np.empty_like(keys), np.empty(n_labels + RUN, np.float32)
+    # A label's totals are at its slot, counted from 1, so a call clears and touches little memory.
+    slots, totals = np.zeros(n_labels, np.uint32), np.empty((n_labels + 2, 2))
+    voted = np.empty(n_labels + 2, np.int64)
     for row in range(first, last):
         cosines[:] = 0
         for at in range(ends[row], ends[row + 1]):
@@ -64,44 +96,46 @@ def _tally(
             rows, weights, value = posting_rows[own], posting_values[own], values[at]
             for i in range(rows.size):
                 cosines[np.uint64(rows[i])] += value * weights[i]
-        best[:] = _bar(cosines)
-        nearest[:] = -1
-        offer_all(best, nearest, 0, NEIGHBOURS, cosines, 0, cosines.size, 0)
 
         found, all_broad, all_sharp = 0, 0.0, 0.0
-        for place in range(NEIGHBOURS):
-            neighbour = nearest[place]
-            if neighbour < 0:
-                break
-            ratio = np.float64(best[place]) / best[0]
+        totals[1] = 0
+        for key in keys[: _select(cosines, voted[:0], NEIGHBOURS, keys, spare)]:
+            neighbour = _LOW - (key & _LOW)
+            ratio = np.float64(cosines[neighbour]) / cosines[_LOW - (keys[0] & _LOW)]
             broad, sharp = ratio**BROAD, ratio**SHARP
             all_broad, all_sharp = all_broad + broad, all_sharp + sharp
-            for label in labels[label_ends[neighbour] : label_ends[neighbour + 1]]:
-                if not seen[label]:
-                    seen[label], voted[found] = True, label
-                    totals[label, 0] = totals[label, 1] = 0
-                    found += 1
-                totals[label, 0] += broad
-                totals[label, 1] += sharp
+            for place in range(
+                np.uint64(label_ends[neighbour]), np.uint64(label_ends[neighbour + 1])
+            ):
+                own_label = np.uint64(labels[place])
+                is_new = slots[own_label] == 0
+                voted[found] = own_label
+                found += is_new
+                slot = np.uint64(slots[own_label] + found * is_new)
+                slots[own_label] = slot
+                totals[slot, 0] += broad
+                totals[slot, 1] += sharp
+                totals[np.uint64(found + 1), 0] = totals[np.uint64(found + 1), 1] = 0
 
-        start = row * (asked + further)
-        for at in range(start, start + asked):
-            label = candidates[at]
-            if seen[label]:
-                shares[2 * at] = totals[label, 0] / all_broad
-                shares[2 * at + 1], seen[label] = totals[label, 1] / all_sharp, False
-        others = candidates[start + asked :][:further]
-        ranked[:] = 0
-        for label in voted[:found]:
-            if seen[label]:
-                share: Any = np.float32(totals[label, 0] / all_broad)
-                offer(ranked, others, 0, further, share, label)
-                seen[label] = False
-        for place in range(further):
-            label = others[place]
-            if label >= 0:
-                at = start + asked + place
-                shares[2 * at], shares[2 * at + 1] = ranked[place], totals[label, 1] / all_sharp
+        own_labels = candidates[row * (asked + further) :][: asked + further]
+        liked[found : found + RUN] = 0
+        for i in range(found):
+            liked[i] = totals[i + 1, 0] / all_broad
+        for label in own_labels[:asked]:
+            if slots[label]:
+                liked[slots[label] - 1] = 0
+        others = _select(liked[: (found + RUN) // RUN * RUN], voted, further, keys, spare)
+        for i in range(others):
+            own_labels[asked + i] = _LOW - (keys[i] & _LOW)
+        for i in range(asked + others):
+            slot, at = np.uint64(slots[own_labels[i]]), 2 * (row * own_labels.size + i)
+            if slot:
+                shares[at], shares[at + 1] = (
+                    totals[slot, 0] / all_broad,
+                    totals[slot, 1] / all_sharp,
+                )
+        for i in range(found):
+            slots[voted[i]] = 0
 
 
 def votes(

@@ -1,14 +1,16 @@
-"""How much a feature's presence says about the labels."""
+"""Weighing and scaling features."""
 
 import numpy as np
 from scipy import sparse
 
 from vsa.backends import HostArray
-from vsa.multilabel.matrices import Matrix
+from vsa.multilabel.matrices import Matrix, owners, with_values
 from vsa.runtime.primitive import primitive
 
 #: A feature is judged on about this many of its rows, and on some imagined average ones.
 MOST_ROWS, PRIOR_ROWS = 1024, 5
+#: No value may lie further out than this many typical ones.
+LIMIT = 100.0
 
 
 @primitive("(l)->(f)", cpu="best_divergences", dtypes=["float64"])
@@ -26,3 +28,27 @@ def best_divergences(shares: HostArray, *, features: Matrix, labels: Matrix) -> 
     q = (count - 1 + PRIOR_ROWS * p) / (np.diff(sample.indptr)[feature] - 1 + PRIOR_ROWS)
     np.maximum.at(best, feature, q * np.log(q / p) + (1 - q) * np.log((1 - q) / (1 - p)))
     return best
+
+
+@primitive("(f),(f)->(m,f)", cpu="scaled", dtypes=["float64"])
+def scaled(
+    factors: HostArray,
+    centres: HostArray,
+    *,
+    features: Matrix,
+    evening: float,
+    floor: float,
+    centred: HostArray,
+) -> Matrix:
+    """Rows `z / √(evening·‖z‖² + floor)`, where z is `(x − centres)·factors` within ±`LIMIT`.
+
+    `centred` lists, in order, the columns whose centre is not 0.
+    """
+    column = sparse.csr_array(np.ones((features.shape[0], 1)))
+    features = features - column @ sparse.csr_array(centres[None, :])
+    values, rows = (
+        np.clip(features.data * factors[features.indices], -LIMIT, LIMIT),
+        owners(features),
+    )
+    values *= ((evening * np.bincount(rows, values * values) + floor) ** -0.5)[rows]
+    return with_values(features, values.astype(np.float32))
