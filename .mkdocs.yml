@@ -16,6 +16,7 @@ nav:
   - classifier.md
   - networks.md
   - multilabel.md
+  - multilabel-results.md
   - csps.md
   - torchhd.md
   - scale.md
@@ -25,6 +26,7 @@ nav:
   - performance.md
   - benchmarks.md
   - formats.md
+  - formats-multilabel.md
   - reference.md
   - architecture.md
   - changelog.md

@@ -260,3 +260,8 @@ def test_arff_takes_its_labels_from_the_xml_or_else_the_relation(file, rows):
 def test_a_fault_in_arff_is_named(file, text, message):
     with pytest.raises(ValueError, match=message):
         read(file(text))
+
+
+def test_a_label_may_keep_its_backslash_in_the_xml(file):
+    xml = file(XML.replace("'s", "\\'s"), "other.xml")
+    assert read(file(ARFF + DENSE), labels=xml).labels.toarray()[:, 1].tolist() == [1, 0, 0]

@@ -4,7 +4,7 @@ import sys
 from sklearn.datasets import dump_svmlight_file
 from support import ROOT
 
-from vsa.multilabel import generate
+from vsa.multilabel import generate, read, train
 
 
 def run(name, arguments, monkeypatch, capsys):
@@ -28,3 +28,8 @@ def test_the_scale_example_reports_accuracy_and_memory(monkeypatch, capsys):
     output = run("multilabel_scale.py", ["hadamard", "--shrink", 2000], monkeypatch, capsys)
     assert "hadamard: {'P@1'" in output
     assert "peak memory" in output
+
+
+def test_the_notes_teach_the_manuals_sentence():
+    tagger = train(read(ROOT / "docs/examples/multilabel_notes.csv"))
+    assert set(tagger.tag(["Bake the bread in a hot oven"], k=2)[0]) == {"food", "baking"}

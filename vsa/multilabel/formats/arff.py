@@ -38,6 +38,7 @@ def read(source: Source, xml: Source | None, like: Classifier | None, labelled: 
     relation, attributes, table = _Decoder(source).decode()
     names = [re.sub(r"\\(.)", r"\1", name) for name, _ in attributes]
     tags, places = _label_names(source, xml, relation, names, like), numbered(names)
+    places |= numbered(name for name, _ in attributes)  # Some XML files keep the backslashes.
     if like and like.tags:  # The model's labels come first, in its order.
         tags = list(dict.fromkeys([*like.tags, *tags]))
     if missing := [tag for tag in tags if tag not in places]:
