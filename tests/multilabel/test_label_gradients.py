@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy import sparse
 from scipy.stats import entropy
-from support import close, host
+from support import close, host, need_lossless
 
 from vsa.multilabel import Settings, descent, generate
 from vsa.multilabel.checkpoint import Checkpoint
@@ -57,6 +57,8 @@ FACTORS = {"layer0": 2e-4 * descent._FEATURE_RATE, "vectors": 2e-4 * descent._LA
 
 @pytest.mark.parametrize("head", ["learned", "fixed", "hadamard"])
 def test_a_step_follows_the_gradient_for_every_model(model, head, rng):
+    if head == "hadamard":
+        need_lossless(model)
     check_step(*one_step(rng, model=model, head=head))
 
 
