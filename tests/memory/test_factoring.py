@@ -173,7 +173,7 @@ def test_one_factor_from_no_codebook(name, rng):
     assert not vsa.factorize(z, books, max_iterations=4).converged.any()
 
 
-@pytest.mark.parametrize(("block", "size"), [(2, 4), (64, 100), (256, 100)])
+@pytest.mark.parametrize(("block", "size"), [(2, 4), (64, 300), (256, 300)])
 def test_blocks_that_match_by_chance(block, size, rng):
     space = vsa.Space("bsbc", 1024, seed=0, block=block)
     books, z = codebooks(space, size, size, size), noisy(space.random(30), rng, 0.7)
