@@ -1,5 +1,6 @@
 """`python -m asv_benchmarks`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -31,6 +32,28 @@ def compare_command(
 ) -> None:
     """Measure two commits, and fail if the second is worse."""
     raise typer.Exit(0 if compare.compare(base, head, bench or [], factor) else 1)
+
+
+@app.command()
+def measure(
+    folder: Path,
+    commit: str,
+    bench: Annotated[str, typer.Option(help="Only what matches this regex.")] = "",
+    part: Annotated[int, typer.Option(min=1)] = 1,
+    parts: Annotated[int, typer.Option(min=1)] = 1,
+) -> None:
+    """Measure the installed vsa case by case, without git. `.ci/offline` does this."""
+    from asv_benchmarks.tools import offline
+
+    raise typer.Exit(0 if offline.measure(folder, commit, bench, part - 1, parts) else 1)
+
+
+@app.command()
+def collect(folder: Path) -> None:
+    """Record the results in a folder of archives from `.ci/offline`."""
+    from asv_benchmarks.tools import offline
+
+    offline.collect(folder)
 
 
 @app.command()

@@ -58,7 +58,7 @@ class Build:
         module(
             *("asv", "run", "--config", self._config, "--python=same"),
             *("--machine", machine["machine"], "--set-commit-hash", self.commit),
-            *(f"--bench={_wanted(profile)}.*(?:{pattern})" for pattern in patterns or [""]),
+            *(f"--bench={wanted(profile)}.*(?:{pattern})" for pattern in patterns or [""]),
             check=False,  # A benchmark that fails is recorded as that.
             ASV_PYTHONPATH=str(self._site),
             VSA_BENCH_PROFILE=profile,
@@ -70,7 +70,7 @@ class Build:
         return json.loads(records[0].read_text())
 
 
-def _wanted(profile: str) -> str:
+def wanted(profile: str) -> str:
     """The start of a regex that leaves cases out. asv would start a process to skip each one."""
     unwanted = ["float64", "float16", "int8"] if profile == "quick" else []
     if not shutil.which("nvidia-smi"):
