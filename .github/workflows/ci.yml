@@ -18,6 +18,43 @@ jobs:
           python-version: "3.11"
       - run: .ci/run
 
+  platforms:
+    name: ${{ matrix.os }}, Python ${{ matrix.python }}, ${{ matrix.versions }} versions
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { os: ubuntu-24.04-arm, python: "3.12", versions: highest }
+          - { os: macos-latest, python: "3.12", versions: highest }
+          - { os: windows-latest, python: "3.12", versions: highest }
+          - { os: ubuntu-latest, python: "3.13", versions: highest }
+          - { os: ubuntu-latest, python: "3.11", versions: lowest }
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - run: .ci/install ${{ matrix.versions }}
+      - run: vsa info
+      - run: pytest
+
+  stand-in:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: .ci/install highest
+      - run: VSA_TEST_STAND_IN=gpu pytest
+      - run: VSA_TEST_STAND_IN=mps pytest
+
   compare:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest

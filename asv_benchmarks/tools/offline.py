@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby, product
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from asv import runner, util
@@ -49,7 +50,8 @@ def measure(folder: Path, commit: str, pattern: str, part: int, parts: int) -> b
             found = runner.run_benchmark(benchmark, spawner, False, [place])
             own = found.result[place], found.samples[place], found.number[place]
             print(json.dumps([name, place, *own]), file=file)
-            print(name, *case, own[0], found.stderr if own[0] is None else "", flush=True)
+            outcome = f"failed: {found.stderr}" if own[0] is None else median(own[1] or own[:1])
+            print(name, *case, outcome, flush=True)
             has_passed &= own[0] is not None
     return has_passed
 
