@@ -140,7 +140,7 @@ def exact_scales(x: Array) -> Array:
     peaks = xp.max(xp.abs(backend.real_parts(x) if is_complex(x) else x), axis=-1, keepdims=True)
     peaks = backend.nonzero_or_one(peaks)
     limit = 2.0 ** (1000 if backend.dtype_name(peaks) == "float64" else 120)
-    return 2.0 ** -xp.round(xp.log2(clip(peaks, 1 / limit, limit)))
+    return 0.5 ** xp.round(xp.log2(clip(peaks, 1 / limit, limit)))
 
 
 def total(x: Array, axis: int) -> Array:

@@ -61,7 +61,7 @@ def exactly_scaled(queries: Array) -> tuple[Array, Array]:
     """
     backend = backend_of(queries)
     xp = backend.xp
-    is_finite = xp.all(xp.isfinite(queries), axis=-1, keepdims=True)
+    is_finite = xp.all(xp.abs(queries) < xp.inf, axis=-1, keepdims=True)
     queries = xp.where(is_finite, queries, 0.0)
     queries = queries * exact_scales(queries)
     return queries, xp.where(
