@@ -2,6 +2,7 @@
 
 import argparse
 import resource
+import sys
 from time import perf_counter
 
 import numpy as np
@@ -35,4 +36,5 @@ metrics = classifier.evaluate(*test, (1, 5, 50))
 print(f"{arguments.head}:", metrics)
 print(f"training {trained - start:.0f} s, predicting {perf_counter() - trained:.1f} s")
 print("weights:", {name: x.shape for name, x in classifier.weights.items()})
-print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f} GB")
+unit = 1 if sys.platform == "darwin" else 1024
+print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9:.1f} GB")

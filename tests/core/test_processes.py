@@ -1,5 +1,6 @@
 """The tuned kernels under threads, forks, other CPUs and unwritable caches."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -45,6 +46,7 @@ def test_errors_in_helper_threads_reach_the_caller():
         run_tasks(lambda i: 1 / (i - 5), 8)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
 def test_fork_and_thread_limit():
     code = """if True:
         import multiprocessing, threading, numpy as np, vsa

@@ -1,6 +1,7 @@
 import runpy
 import sys
 
+import pytest
 from sklearn.datasets import dump_svmlight_file
 from support import ROOT
 
@@ -24,6 +25,7 @@ def test_the_table_has_the_rows_asked_for(tmp_path, monkeypatch, capsys):
     assert paper.startswith("paper vtb")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no module `resource`")
 def test_the_scale_example_reports_accuracy_and_memory(monkeypatch, capsys):
     output = run("multilabel_scale.py", ["hadamard", "--shrink", 2000], monkeypatch, capsys)
     assert "hadamard: {'P@1'" in output
