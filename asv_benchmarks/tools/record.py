@@ -9,7 +9,7 @@ import sys
 from importlib.metadata import distributions
 
 from asv_benchmarks.tools.runs import RESULTS, built, git, values
-from vsa.backends import available_backends
+from vsa.backends import installed_backends
 from vsa.runtime.threads import get_num_threads
 
 _LIBRARIES = re.compile(r"numpy|numba|torch|triton|jax|cupy.*|torch.hd|fht.cpu|faiss.cpu")
@@ -20,7 +20,7 @@ def this_machine(name: str | None = None, cuda_kernels: bool = False) -> dict[st
     from asv.machine import Machine
 
     machine = Machine.get_defaults() | {"os": platform.system(), "num_cpu": str(get_num_threads())}
-    if "torch" in available_backends():
+    if "torch" in installed_backends():
         import torch
 
         if torch.cuda.is_available():
