@@ -50,9 +50,22 @@ def test_the_papers_own_settings_learn(rng):
     assert precision(keyword_data(rng, 1200), objective="paper", epochs=4) > 85
 
 
-@pytest.mark.parametrize("device", [t.device for t in TARGETS if t.name == "torch"])
-def test_the_plain_baseline_learns(device, rng):
-    assert precision(keyword_data(rng, 600), head="plain", epochs=4, device=device) > 95
+TORCH_TARGETS = [target for target in TARGETS if target.name == "torch"]
+
+
+@pytest.mark.parametrize("target", TORCH_TARGETS, ids=str)
+def test_the_plain_baseline_learns(target, rng):
+    assert precision(keyword_data(rng, 600), head="plain", epochs=4, device=target.device) > 95
+
+
+@pytest.mark.parametrize("target", TORCH_TARGETS, ids=str)
+@pytest.mark.parametrize(
+    "settings", [{"memory": True}, {"head": "hadamard"}, {"objective": "paper"}], ids=str
+)
+def test_a_device_trains_to_the_same_answers(target, settings):
+    given = QUICK | {"validation": 0.2} | settings
+    there, here = train(*TRAIN, device=target.device, **given), train(*TRAIN, **given)
+    close(there.predict(TEST[0]).scores, here.predict(TEST[0]).scores, 0.02)
 
 
 def test_the_defaults_learn_from_a_few_rows(rng):

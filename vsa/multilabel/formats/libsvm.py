@@ -1,7 +1,7 @@
 """The Extreme Classification Repository's and LIBSVM's text: `3,17 0:1 42:0.5`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile
 from typing import NamedTuple
 
@@ -110,10 +110,9 @@ def blocks(source: Source, header: Header | None) -> Iterator[list[Line]]:
 
 def parse_pairs(source: Source, lines: list[Line], limits: Limits) -> Matrix:
     """Lines of `index:value` pairs, as a matrix that is as wide as the limits."""
-    tokens = [line.text.split() for line in lines]
-    ends = np.cumsum([0, *map(len, tokens)])
+    ends = np.cumsum([0, *(line.text.count(":") for line in lines)])
     try:
-        pairs = _loaded(list(chain.from_iterable(tokens)))
+        pairs = _loaded(chain.from_iterable(line.text.split() for line in lines))
     except ValueError:
         raise _first_fault(source, lines, limits) from None
     with np.errstate(over="ignore"):
@@ -133,8 +132,9 @@ def parse_pairs(source: Source, lines: list[Line], limits: Limits) -> Matrix:
     return matrix
 
 
-def _loaded(tokens: list[str]) -> HostArray:
-    return np.loadtxt(tokens, _PAIR, None, ":", ndmin=1) if tokens else np.empty(0, _PAIR)
+def _loaded(tokens: Iterable[str]) -> HostArray:
+    # A first pair keeps the parser from warning of an empty file.
+    return np.loadtxt(chain(["0:0"], tokens), _PAIR, None, ":", ndmin=1)[1:]
 
 
 def _first_fault(source: Source, lines: list[Line], limits: Limits) -> ValueError:
