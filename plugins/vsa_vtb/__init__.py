@@ -20,7 +20,9 @@ class VTB(Model):
         return isqrt(dim) ** 2, (isqrt(dim - 1) + 1) ** 2
 
     def sample(self, draws: Draws) -> Array:
-        return kernels.rescale(draws.normal(self.dim), 1.0)
+        x = draws.normal(self.dim)
+        xp = vsa.namespace(x)
+        return x / xp.sqrt(xp.vecdot(x, x))[:, None]
 
     def bind(self, x: Array, key: Array) -> Array:
         return self._product(self._matrix(x), self._matrix(key).mT)
