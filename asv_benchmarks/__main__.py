@@ -18,9 +18,14 @@ def record_command(
     cuda_kernels: Annotated[
         bool, typer.Option("--cuda-kernels", help="With VSA_KERNELS=cuda, as a machine of its own.")
     ] = False,
+    avx2: Annotated[
+        bool,
+        typer.Option("--avx2", help="With every library held to AVX2, as a machine of its own."),
+    ] = False,
+    bench: Annotated[list[str] | None, typer.Option(help="Only what matches this regex.")] = None,
 ) -> None:
     """Record a commit's results on this machine. The tree must be clean."""
-    record.record(commit, machine, "full" if full else "quick", cuda_kernels)
+    record.record(commit, machine, "full" if full else "quick", bench or [], cuda_kernels, avx2)
 
 
 @app.command("compare")

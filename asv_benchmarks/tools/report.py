@@ -19,7 +19,8 @@ _INTRODUCTION = f"""\
 `python -m asv_benchmarks record`; see [Tracking performance](benchmarks.md). A time is the median
 of repeated calls, in the model's default dtype unless stated, without compiling. In brackets is
 the speed as a multiple of the row's best peer, from the same run. `copy`, `x * y` and `x / y` are
-NumPy's own on one thread (Torch's on a GPU), and show the limit that memory sets. Peak memory is
+NumPy's own on one thread (Torch's on a GPU), and show the limit that memory sets. They are not
+counted as peers, and nor are search's `q @ x.T` and `bfloat16`, which do less. Peak memory is
 the whole process's, with every library loaded.
 
 Each case runs in a process of its own. On a shared virtual machine a time can double between runs,
@@ -44,6 +45,8 @@ def _section(record: Any, tables: Sequence[Table]) -> Iterator[str]:
     yield f"Commit {record['commit_hash'][:8]}, {record['env_vars']['VSA_BENCH_PROFILE']} profile."
     yield f"{machine['os']} on {machine['arch']} with {machine['ram']}; Python {record['python']},"
     yield f"{versions}.\n"
+    if kernels := record["env_vars"].get("kernels"):
+        yield f"The kernels that ran: {kernels}.\n"
     for table in tables:
         yield f"### {table.title}\n"
         if table.about:

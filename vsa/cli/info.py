@@ -36,7 +36,7 @@ def info(as_json: AsJson = False) -> None:
         }
         for name in available_backends()
     ]
-    kernels = {**_kernels(), "threads": get_num_threads()}
+    kernels = {**kernels_in_use(), "threads": get_num_threads()}
     if as_json:
         found = {"models": models, "problems": problems, "backends": backends, "kernels": kernels}
         print_json({"version": version("vsa"), **found})
@@ -49,7 +49,7 @@ def info(as_json: AsJson = False) -> None:
     print_table("Kernels", ["for", "in use"], list(kernels.items()))
 
 
-def _kernels() -> dict[str, str]:
+def kernels_in_use() -> dict[str, str]:
     """What runs the primitives, for each kind of device."""
     cpu, search = "portable", "matrix products"
     if kernel_choice() != "portable":
