@@ -199,7 +199,7 @@ class Backend:
         return None if device is None else str(device)
 
     def move(self, x: Array, device: Device) -> Array:
-        return x if device is None or device == x.device else x.to_device(device)
+        return x if device is None else x.to_device(device)
 
     def device_of(self, x: Array) -> Device:
         return x.device

@@ -12,3 +12,6 @@ class MArrayBackend(vsa.Backend):
 
     def to_numpy(self, x: vsa.Array) -> vsa.Array:
         return np.where(x.mask, np.zeros_like(x.data), x.data)
+
+    def move(self, x: vsa.Array, device: object) -> vsa.Array:
+        return x  # There is only the CPU, and MArray's `to_device` gives no array back.
