@@ -16,12 +16,42 @@ _DEVICE_BLOCK_ELEMENTS = 1 << 27
 
 
 def rfft(x: Array) -> Array:
-    """The real Fourier transform over the last axis."""
+    """The real Fourier transform over the last axis.
+
+    Parameters
+    ----------
+    x : real array of shape (..., n)
+
+    Returns
+    -------
+    complex array of shape (..., n // 2 + 1)
+        Unscaled, as from `numpy.fft.rfft`.
+
+    Examples
+    --------
+    >>> vsa.kernels.rfft(np.ones(4)).real.tolist()
+    [4.0, 0.0, 0.0]
+    """
     return backend_of(x).rfft(x)
 
 
 def irfft(spectrum: Array, length: int) -> Array:
-    """The inverse of `rfft` for vectors of the given length."""
+    """The inverse of `rfft`.
+
+    Parameters
+    ----------
+    spectrum : complex array of shape (..., length // 2 + 1)
+    length : int
+
+    Returns
+    -------
+    real array of shape (..., length)
+
+    Examples
+    --------
+    >>> vsa.kernels.irfft(np.array([4 + 0j, 0, 0]), 4).tolist()
+    [1.0, 1.0, 1.0, 1.0]
+    """
     return backend_of(spectrum).irfft(spectrum, length)
 
 
@@ -35,16 +65,50 @@ def block_elements(on_cpu: int, like: Array) -> int:
 
 
 def clip(x: Array, low: float | None, high: float | None) -> Array:
-    """`xp.clip`, without its overhead."""
+    """Limit the elements to a range, as `xp.clip` does but without its overhead.
+
+    Parameters
+    ----------
+    x : real array
+    low, high : float or None
+        None leaves that side open.
+
+    Returns
+    -------
+    array of the same shape
+
+    Examples
+    --------
+    >>> vsa.kernels.clip(np.array([-2.0, 0.5, 3.0]), None, 1).tolist()
+    [-2.0, 0.5, 1.0]
+    """
     return backend_of(x).clip(x, low, high)
 
 
 def constant(
     make: Callable[..., HostArray], *args: Any, like: Array, dtype: DType | None = None
 ) -> Array:
-    """The NumPy array `make(*args)` beside the array `like`, safe under `jit` and `compile`.
+    """A table that NumPy makes, as an array of any library that is safe under `jit` and `compile`.
 
-    `make` must be pure, because a GPU keeps the result if the arguments are hashable.
+    Parameters
+    ----------
+    make : function that gives a NumPy array
+        It must be pure, because a GPU keeps the result if the arguments are hashable.
+    *args
+        Its arguments.
+    like : array
+        The result is in its library and on its device.
+    dtype : dtype of that library, optional
+
+    Returns
+    -------
+    array
+        `make(*args)`.
+
+    Examples
+    --------
+    >>> vsa.kernels.constant(np.arange, 3, like=np.ones(3)).tolist()
+    [0, 1, 2]
     """
     backend = backend_of(like)
     device = backend.device_of(like)

@@ -13,7 +13,22 @@ __all__ = ["bind", "hamming", "pack", "unpack"]
 
 
 def pack(x: Array) -> Array:
-    """±1 vectors of any dtype as bits: (..., d) to (..., ⌈d/8⌉)."""
+    """±1 vectors as bits.
+
+    Parameters
+    ----------
+    x : array of shape (..., d)
+        Of any dtype, with no value but +1 and −1.
+
+    Returns
+    -------
+    uint8 array of shape (..., ⌈d/8⌉)
+
+    Examples
+    --------
+    >>> vsa.packed.pack(np.array([-1, 1, -1]))
+    array([5], dtype=uint8)
+    """
     backend = backend_of(x)
     negative = x == -1
     if not x.ndim or surely(~backend.xp.all(negative | (x == 1))):
@@ -22,12 +37,43 @@ def pack(x: Array) -> Array:
 
 
 def unpack(bits: Array, dim: int) -> Array:
-    """Packed vectors as ±1 in int8: (..., ⌈d/8⌉) to (..., d)."""
+    """Packed vectors as ±1 again.
+
+    Parameters
+    ----------
+    bits : uint8 array of shape (..., ⌈d/8⌉)
+    dim : int
+        d, the number of elements that were packed.
+
+    Returns
+    -------
+    int8 array of shape (..., d)
+
+    Examples
+    --------
+    >>> vsa.packed.unpack(np.array([5], np.uint8), 3)
+    array([-1,  1, -1], dtype=int8)
+    """
     return unpack_signs(checked(bits, whole_number(dim, "dim", 1)), dim)
 
 
 def bind(x: Array, key: Array) -> Array:
-    """Bind packed vectors, broadcasting. Binding with the key again unbinds."""
+    """Bind packed vectors, broadcasting. Binding with the key again unbinds.
+
+    Parameters
+    ----------
+    x, key : uint8 arrays of shape (..., ⌈d/8⌉)
+
+    Returns
+    -------
+    uint8 array of shape (..., ⌈d/8⌉)
+
+    Examples
+    --------
+    >>> x, key = vsa.packed.pack(np.array([[1, 1, -1], [-1, 1, -1]]))
+    >>> vsa.packed.unpack(vsa.packed.bind(x, key), 3).tolist()
+    [-1, 1, 1]
+    """
     same_library(checked(x), checked(key))
     if x.shape[-1] != key.shape[-1]:
         raise ValueError(f"shapes {tuple(x.shape)} and {tuple(key.shape)} differ in length")
@@ -36,7 +82,22 @@ def bind(x: Array, key: Array) -> Array:
 
 
 def hamming(x: Array, y: Array) -> Array:
-    """How many elements differ: (..., ⌈d/8⌉) twice to (...). The cosine is 1 − 2·hamming/d."""
+    """How many elements of packed vectors differ, broadcasting. The cosine is 1 − 2·hamming/d.
+
+    Parameters
+    ----------
+    x, y : uint8 arrays of shape (..., ⌈d/8⌉)
+
+    Returns
+    -------
+    integer array of shape (...)
+
+    Examples
+    --------
+    >>> x, y = vsa.packed.pack(np.array([[1, 1, -1], [-1, 1, 1]]))
+    >>> int(vsa.packed.hamming(x, y))
+    2
+    """
     return count_bits(bind(x, y))
 
 

@@ -75,6 +75,10 @@ class HDClassifier(ClassifierMixin, EncodingEstimator):  # type: ignore[misc]
     >>> classifier = vsa.classifier.HDClassifier().fit([[0, 0], [1, 1], [0, 1]], ["a", "a", "b"])
     >>> classifier.predict([[0.1, 0.9], [0.9, 0.9]]).tolist()
     ['b', 'a']
+    >>> classifier.predict_proba([[0, 1]]).shape, classifier.decision_function([[0, 1]]).shape
+    ((1, 2), (1,))
+    >>> classifier.partial_fit([[1, 0]], ["c"]).compact().classes_.tolist()
+    ['a', 'b', 'c']
     """
 
     #: The rows, labels and weights of `partial_fit`'s warm-up, while it lasts.
@@ -170,26 +174,62 @@ class HDClassifier(ClassifierMixin, EncodingEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> HostArray:
-        """The class with the best score for each of n rows: shape (n,)."""
+        """The class with the best score for each row.
+
+        Parameters
+        ----------
+        X : n rows
+            As for `fit`.
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         best = np.concatenate([scores.argmax(axis=1) for scores in self._scores(X)])
         return np.asarray(self.classes_[best])
 
     def predict_proba(self, X: Any) -> HostArray:
-        """The probability of each class for each of n rows: shape (n, classes).
+        """The probability of each class for each row.
 
         It is a softmax of the scores, as sharp as best predicts up to 256 training rows when each
         is scored as if it had not been learned.
+
+        Parameters
+        ----------
+        X : n rows
+            As for `fit`.
+
+        Returns
+        -------
+        array of shape (n, classes)
+            In the order of `classes_`.
         """
         parts = [softmax(self._readout.sharpness() * x, axis=1) for x in self._scores(X)]
         return np.concatenate(parts)
 
     def decision_function(self, X: Any) -> HostArray:
-        """The scores, (n, classes); for two classes, the second's minus the first's, (n,)."""
+        """The score of each class for each row.
+
+        Parameters
+        ----------
+        X : n rows
+            As for `fit`.
+
+        Returns
+        -------
+        array of shape (n, classes)
+            With two classes the shape is (n,), and it is the second's score minus the first's.
+        """
         scores = np.concatenate(list(self._scores(X)))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def compact(self) -> Self:
-        """Forget the rows and statistics that `partial_fit` keeps, as `fit` does by itself."""
+        """Forget the rows and statistics that `partial_fit` keeps, as `fit` does by itself.
+
+        Returns
+        -------
+        self
+        """
         check_is_fitted(self)
         self._readout.compact()
         self._early = None

@@ -107,7 +107,17 @@ class HDRegressor(MultiOutputMixin, RegressorMixin, EncodingEstimator):  # type:
         return self
 
     def predict(self, X: Any) -> HostArray:
-        """The targets of n rows: shape (n,), or (n, targets) if `y` had two axes."""
+        """The targets of each row.
+
+        Parameters
+        ----------
+        X : n rows
+            As for `fit`.
+
+        Returns
+        -------
+        array of shape (n,), or (n, targets) if `y` had two axes
+        """
         check_is_fitted(self)
         parts = self._encoding.scores(self._data(X, reset=False), np.atleast_2d(self.coef_))
         sums = np.concatenate(list(parts)).reshape(-1, *self.coef_.shape[:-1])

@@ -32,8 +32,8 @@ class Images:
 
     Examples
     --------
-    >>> vsa.csps.Images(np.zeros((4, 1, 8, 8)), ["cat", "dog", "cat", "dog"])
-    <4 images of shape (1, 8, 8) in 2 classes>
+    >>> vsa.csps.Images(np.zeros((4, 1, 8, 8)), ["cat", "dog", "cat", "dog"]).split(0.5)
+    (<2 images of shape (1, 8, 8) in 2 classes>, <2 images of shape (1, 8, 8) in 2 classes>)
     """
 
     def __init__(self, pixels: Array, labels: Any, classes: Sequence[Label] | None = None) -> None:
@@ -78,7 +78,7 @@ class Images:
         return self[self._mixed()[:count]]
 
     def split(self, share: float = 0.1) -> tuple[Self, Self]:
-        """The rest, and a share to test on: the same images every time."""
+        """Two `Images`, to train on and to test on. The second has a fixed `share` of them."""
         if not 0 < share < 1 or len(self) < 2:
             raise ValueError(f"cannot hold out a share of {share} from {len(self)} images")
         order, held = self._mixed(), min(max(1, round(share * len(self))), len(self) - 1)

@@ -105,7 +105,23 @@ class Encoder(ABC):
 
     @abstractmethod
     def __call__(self, data: Any) -> Array:
-        """The vectors of the data, on the space's backend and device."""
+        """The vectors of the data, on the space's backend and device.
+
+        Parameters
+        ----------
+        data
+            One datum or a batch of them, of the kind and shape that the encoder's class names.
+
+        Returns
+        -------
+        array of shape (..., d)
+            A vector for each datum.
+
+        Examples
+        --------
+        >>> vsa.encoders.Level(vsa.Space("hlb", 256), 10)([0.1, 0.5, 0.9]).shape
+        (3, 256)
+        """
 
     def _lazily(self, data: Array, whole: int) -> Array:
         """The encoder mapped over a lazy array, whose last `whole` axes make one datum."""
@@ -152,9 +168,22 @@ class Encoder(ABC):
         return self
 
     def transform(self, X: Any) -> HostArray:
-        """The vectors of n samples as a real NumPy matrix of n rows.
+        """The vectors of the samples as a matrix that scikit-learn can take.
 
-        A complex element takes two columns, and several vectors of one sample lie side by side.
+        Parameters
+        ----------
+        X : n samples
+            Each is what the encoder takes.
+
+        Returns
+        -------
+        real NumPy array of shape (n, columns)
+            A complex element takes two columns, and several vectors of one sample lie side by side.
+
+        Examples
+        --------
+        >>> vsa.encoders.Level(vsa.Space("fhrr", 256), 10).transform([0.1, 0.5, 0.9]).shape
+        (3, 512)
         """
         vectors = np.ascontiguousarray(to_numpy(self(X)))
         if vectors.ndim < 2:

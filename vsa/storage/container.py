@@ -14,7 +14,19 @@ VERSION = 2
 
 
 class FileFormatError(ValueError):
-    """A file is damaged, or is not one that this version of vsa can read."""
+    """A file is damaged, or is not one that this version of vsa can read.
+
+    Examples
+    --------
+    >>> with open("cut.safetensors", "wb") as file:
+    ...     file.truncate(4)
+    4
+    >>> try:
+    ...     vsa.load("cut.safetensors")
+    ... except vsa.FileFormatError:
+    ...     print("damaged")
+    damaged
+    """
 
 
 class Container(NamedTuple):

@@ -27,6 +27,23 @@ def noise(model: str, dim: int, settings: Settings) -> list[Curve]:
 
     For a model that divides in a transformed domain, it is also measured without the projection
     that puts its vectors there.
+
+    Parameters
+    ----------
+    model : str
+    dim : int
+    settings : Settings
+
+    Returns
+    -------
+    list of Curve
+        The noise in bundles of 1 to 25 pairs.
+
+    Examples
+    --------
+    >>> [curve] = vsa.studies.noise("hlb", 1024, vsa.studies.Settings(trials=1))
+    >>> round(curve.mean[9])  # The root of the 9 other pairs.
+    3
     """
     space = settings.floating().space(model, dim)
     values, keys = (_draw(space, settings.trials or 50) for _ in range(2))
@@ -43,7 +60,25 @@ def noise(model: str, dim: int, settings: Settings) -> list[Curve]:
 
 
 def similarity(model: str, dim: int, settings: Settings) -> list[Curve]:
-    """√ρ times the cosine of what is unbound with its value, and with another; and ρ's estimate."""
+    """√ρ times the cosine of what is unbound with its value, and with another; and ρ's estimate.
+
+    Parameters
+    ----------
+    model : str
+    dim : int
+    settings : Settings
+
+    Returns
+    -------
+    list of Curve
+        Those three, for 1 to 25 pairs; none if √ρ is not the model's factor.
+
+    Examples
+    --------
+    >>> present, absent, rho = vsa.studies.similarity("hlb", 1024, vsa.studies.Settings(trials=1))
+    >>> round(present.mean[9]), round(absent.mean[9])
+    (1, 0)
+    """
     space, trials = settings.floating().space(model, dim), settings.trials or 50
     values, keys, stranger = _draw(space, trials), _draw(space, trials), space.random(trials)
     present, absent, estimates = [], [], []
@@ -59,7 +94,25 @@ def similarity(model: str, dim: int, settings: Settings) -> list[Curve]:
 
 
 def stability(model: str, dim: int, settings: Settings) -> list[Curve]:
-    """Bind a chain of fresh keys, or one key repeatedly: its growth, and what unbinds from it."""
+    """Bind a chain of fresh keys, or one key repeatedly: its growth, and what unbinds from it.
+
+    Parameters
+    ----------
+    model : str
+    dim : int
+    settings : Settings
+
+    Returns
+    -------
+    list of Curve
+        The ratio of lengths and the cosine, for 1 to 25 fresh keys and then for a repeated one.
+
+    Examples
+    --------
+    >>> growth, cosine, *_ = vsa.studies.stability("map-b", 64, vsa.studies.Settings(trials=1))
+    >>> growth.mean[-1], cosine.mean[-1]
+    (1.0, 1.0)
+    """
     space, trials = settings.floating().space(model, dim), settings.trials or 100
     first, fresh, curves = space.random(trials), _draw(space, trials), []
     for kind, step in (("fresh", 1), ("repeated", 0)):

@@ -13,7 +13,21 @@ from vsa.space import Space
 
 @dataclass(frozen=True)
 class Settings:
-    """Where a study runs, and how many times. `trials=None` leaves it to the study."""
+    """Where a study runs, and how many times.
+
+    Parameters
+    ----------
+    backend, device, dtype : str, optional
+        As for `Space`.
+    seed : int
+    trials : int, optional
+        How many times each point is measured. By default the study chooses.
+
+    Examples
+    --------
+    >>> vsa.studies.Settings(backend="torch", trials=5).seed
+    0
+    """
 
     backend: str | None = None
     device: str | None = None
@@ -34,7 +48,26 @@ class Settings:
 
 @dataclass(frozen=True)
 class Curve:
-    """The mean of a measure for each number of pairs, ± the half-width of its 95% interval."""
+    """One measure of a study, for one model and dimension.
+
+    Attributes
+    ----------
+    model, measure : str
+    dim : int
+        The dimension in use, which is the nearest that the model takes.
+    pairs : list of int
+        The points: the numbers of pairs, of bindings in a chain, or of factors.
+    mean, interval : lists of float
+        At each point, the mean and the half-width of its 95% interval.
+    seconds : float or None
+        The time of the whole curve, if the study measures it.
+
+    Examples
+    --------
+    >>> curve = vsa.studies.noise("map-b", 64, vsa.studies.Settings(trials=2))[0]
+    >>> curve.pairs[:2], curve.mean[:2]
+    ([1, 2], [0.0, 1.0])
+    """
 
     model: str
     dim: int
@@ -42,7 +75,6 @@ class Curve:
     pairs: list[int]
     mean: list[float]
     interval: list[float]
-    #: For the whole curve, where the study measures time.
     seconds: float | None = None
 
 

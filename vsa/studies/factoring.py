@@ -21,6 +21,23 @@ def factoring(model: str, dim: int, settings: Settings) -> list[Curve]:
     """The share of products that are factored, by their number of factors of 100 items each.
 
     A problem that is refused counts as not factored. A model that does not commute has no curves.
+
+    Parameters
+    ----------
+    model : str
+    dim : int
+    settings : Settings
+
+    Returns
+    -------
+    list of Curve
+        For clean products, and for noise that leaves a cosine of 0.99 and of 0.5.
+
+    Examples
+    --------
+    >>> clean, *noisy = vsa.studies.factoring("hlb", 1024, vsa.studies.Settings(trials=1))
+    >>> clean.pairs[-1], clean.mean[-1]
+    (40, 1.0)
     """
     space, rng = settings.floating().space(model, dim), np.random.default_rng(settings.seed)
     if not space.model.obeys("commutative", "associative", "linear", "additive", "cosine"):

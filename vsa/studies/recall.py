@@ -38,7 +38,25 @@ def growing_bundles(space: Space, values: Array, keys: Array) -> Iterator[Array]
 
 
 def retrieval(model: str, dim: int, settings: Settings) -> list[Curve]:
-    """Bundle 1 to 25 pairs from a pool of 1,000, unbind each key, and take the nearest vector."""
+    """Bundle 1 to 25 pairs from a pool of 1,000, unbind each key, and take the nearest vector.
+
+    Parameters
+    ----------
+    model : str
+    dim : int
+    settings : Settings
+
+    Returns
+    -------
+    list of Curve
+        One curve, of the share that is right.
+
+    Examples
+    --------
+    >>> [curve] = vsa.studies.retrieval("hlb", 256, vsa.studies.Settings(trials=1))
+    >>> curve.mean[:3]
+    [1.0, 1.0, 1.0]
+    """
     space, rng = settings.space(model, dim), np.random.default_rng(settings.seed)
     pool, pairs, trials = Codebook(space, POOL), range(1, MOST_PAIRS + 1), settings.trials or 50
     values, keys = np.split(_draw(rng, trials, 2 * MOST_PAIRS), 2, axis=1)
@@ -65,7 +83,25 @@ def retrieval(model: str, dim: int, settings: Settings) -> list[Curve]:
 
 
 def capacity(model: str, dim: int, settings: Settings) -> list[Curve]:
-    """Read heavily loaded bundles of 1,000 candidates, one key at a time and jointly."""
+    """Read heavily loaded bundles of 1,000 candidates, one key at a time and jointly.
+
+    Parameters
+    ----------
+    model : str
+    dim : int
+    settings : Settings
+
+    Returns
+    -------
+    list of Curve
+        The share that is right one key at a time and, if the model can be decoded, jointly.
+
+    Examples
+    --------
+    >>> single, joint = vsa.studies.capacity("hlb", 128, vsa.studies.Settings(trials=1))
+    >>> single.pairs[-1], joint.measure
+    (20, 'joint decoding')
+    """
     space, rng = settings.space(model, dim), np.random.default_rng(settings.seed)
     pool, trials = Codebook(space, POOL), settings.trials or 4
     pairs = sorted({max(1, round(load * space.dim / 1024)) for load in _LOADS})

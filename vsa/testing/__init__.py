@@ -31,6 +31,11 @@ class Outcome:
         With the device, if that is a GPU: "torch cuda:0".
     problem : str or None
         What went wrong, if anything did.
+
+    Examples
+    --------
+    >>> vsa.testing.model_checks("hlb", backends=["numpy"])[0].run().problem is None
+    True
     """
 
     name: str
@@ -75,7 +80,12 @@ class Check:
         _CHECKS[self.name](space)
 
     def run(self) -> Outcome:
-        """Run the check, and report a failure instead of raising it."""
+        """Run the check, and report a failure instead of raising it.
+
+        Returns
+        -------
+        Outcome
+        """
         try:
             self()
         except Exception as error:
