@@ -38,7 +38,7 @@ HABITS = {
     "cr": lambda text: text.replace("\n", "\r"),
     "bom": lambda text: "\ufeff" + text,
     "utf-16": lambda text: text.encode("utf-16"),
-    "gzip": lambda text: gzip.compress(text.encode()),
+    "gzip": lambda text: gzip.compress(text.encode(), mtime=0),
     "bzip2": lambda text: bz2.compress(text.encode()),
     "xz": lambda text: lzma.compress(text.encode()),
     "no last newline": str.rstrip,
@@ -102,7 +102,7 @@ def test_what_scikit_learn_writes_comes_back_across_blocks(tmp_path, rng, monkey
         ("", "has no rows"),
         ("0 4 3\n", "has no rows"),
         (b"\xe9\x00\x01", "is not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-6], "whole gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-6], "whole gzip"),
     ],
 )
 def test_a_fault_names_the_file_and_the_line(file, text, message):
