@@ -81,10 +81,32 @@ def test_a_heavy_member_hides_none():
 
 
 def test_a_set_that_cannot_be_solved_gives_no_strangers(large):
-    sets = np.stack([encoders.from_set(large, range(600)), SPACE["noise"], SPACE["noise"] * np.nan])
-    full, noise, nan = encoders.members(large, sets)
-    assert set(full) <= set(range(600))
-    assert noise == nan == []
+    z = encoders.from_set(large, [*range(600), *[7] * 9])
+    assert encoders.members(large, z) == [7]
+    nothing = (large[1] + large[2]) - large[1] - large[2]
+    vectors = np.stack([SPACE["noise"], SPACE["noise"] * np.nan, nothing])
+    assert encoders.members(large, vectors) == [[], [], []]
+
+
+def test_a_full_structure_does_not_look_empty(large):
+    z = encoders.from_set(large, range(600))
+    for full in (z, SPACE.normalize(z)):
+        with pytest.raises(ValueError, match="set is too full"):
+            encoders.members(large, full)
+    book = vsa.Codebook(vsa.Space("hlb", 256, seed=0), 100)
+    z = encoders.from_graph(book, [(i, (i + j) % 100) for i in range(100) for j in (1, 2, 3)])
+    for read in (encoders.edges, lambda book, z: encoders.neighbors(book, z, 0)):
+        with pytest.raises(ValueError, match="graph is too full"):
+            read(book, z)
+
+
+def test_full_sets_of_a_hadamard_codebook(rng):
+    book = vsa.HadamardCodebook(vsa.Space("hlb", 1024, seed=0), 10_000)
+    labels = rng.permutation(10_000)[:230].tolist()
+    assert sorted(encoders.members(book, encoders.from_set(book, labels))) == sorted(labels)
+    for run in (250, 512):
+        with pytest.raises(ValueError, match="shuffle the labels"):
+            encoders.members(book, encoders.from_set(book, range(run)))
 
 
 def test_normalized_sets(model):

@@ -7,6 +7,7 @@ import numpy as np
 from vsa.arrays import beside, conjugate, is_complex, nonzero_or_one, real_part
 from vsa.backends import Array, HostArray, backend_of, to_numpy
 from vsa.encoders.structures.books import (
+    NORMALIZED,
     as_rows,
     is_settled,
     items_at,
@@ -15,15 +16,17 @@ from vsa.encoders.structures.books import (
     nested,
     pairs_in,
     positions_of,
+    room,
     search,
     table_of,
 )
 from vsa.kernels.similarity import length, rescale
 from vsa.memory.base import BaseCodebook
 from vsa.memory.decoding.atoms import MOST_NODES
-from vsa.memory.decoding.items import energy, rows_of
+from vsa.memory.decoding.items import dot, energy, freedom, rows_of
 from vsa.memory.decoding.pairs import EXACT
 from vsa.memory.decoding.sets import Sum, chance, decompose_graphs, decompose_sets
+from vsa.memory.hadamard import HadamardCodebook
 from vsa.memory.index.table import LinearTable
 from vsa.memory.results import Matches
 from vsa.random.draws import Name
@@ -32,6 +35,12 @@ from vsa.random.draws import Name
 _FIRST_MEMBERS = 32
 # Elements of members' vectors that are held at once.
 _BLOCK_ELEMENTS = 1 << 19
+# Among so many times the edges that a search has room for, it misses most of them.
+_CROWDED = 4
+# An unrelated vector has a cosine of so many standard deviations about once in 1,000 times.
+_LEANING = 3.3
+# What adding members and subtracting them again leaves has less than this share of one's energy.
+_ROUNDING = 1e-6
 
 
 def members(book: BaseCodebook, z: Array, *, threshold: float | None = None) -> Any:
@@ -52,6 +61,11 @@ def members(book: BaseCodebook, z: Array, *, threshold: float | None = None) -> 
         The labels, most similar first, in nested lists for a batch. Of a set that is too full or
         too noisy to be solved, it has only those that chance cannot explain.
 
+    Raises
+    ------
+    ValueError
+        If a set is so full or so noisy that no label can be told from chance.
+
     Examples
     --------
     >>> book = vsa.Codebook(vsa.Space("hlb", 1024, seed=0), 2000)
@@ -62,7 +76,11 @@ def members(book: BaseCodebook, z: Array, *, threshold: float | None = None) -> 
     z, batch = as_rows(book, z)
     if threshold is not None:
         return nested(_hits(_similar(book, z, threshold)), batch)
-    return nested([labels_at(book, found.atoms) for found in _solved(book, z)], batch)
+    answers = [labels_at(book, found.atoms) for found in _solved(book, z)]
+    empty = [row for row, found in enumerate(answers) if not found]
+    if empty and len(book) and _hide_members(book, rows_of(z, np.array(empty))).any():
+        raise _unreadable(book, "set")
+    return nested(answers, batch)
 
 
 def count(book: BaseCodebook, z: Array, labels: Any) -> Array:
@@ -172,7 +190,30 @@ def edges(book: BaseCodebook, z: Array) -> Any:
 
 def _edges(book: BaseCodebook, z: Array, sources: HostArray) -> list[HostArray]:
     sums = decompose_graphs(table_of(book), z, model=book.space.model, sources=sources)
+    crowded = pairs_in(book, z) > _CROWDED * max(room(book), NORMALIZED)
+    if len(book) and any(crowded & [not len(found.atoms) for found in sums]):
+        raise _unreadable(book, "graph")
     return [np.stack(np.divmod(found.atoms, max(len(book), 1)), axis=1) for found in sums]
+
+
+@np.errstate(all="ignore")
+def _hide_members(book: BaseCodebook, z: Array) -> HostArray:
+    """Whether vectors in which no label stands out may be sets with members all the same."""
+    table = table_of(book).linear()
+    sizes = to_numpy(energy(z)) / measured(book).energy
+    # A rescaled set does not tell its size, but it still leans along the sum of all the items.
+    everything = rescale(table.mix(backend_of(z).xp.ones_like(table.lengths)[None, :]), 1.0)
+    leans = to_numpy(dot(rescale(z, 1.0), everything)) ** 2 * freedom(z) > _LEANING**2
+    rounding = sizes < _ROUNDING
+    return np.asarray((sizes > max(room(book), NORMALIZED)) | (leans & ~rounding))
+
+
+def _unreadable(book: BaseCodebook, structure: str) -> ValueError:
+    regular = ", or shuffle the labels" if isinstance(book, HadamardCodebook) else ""
+    return ValueError(
+        f"this {structure} is too full or too noisy to be read: with {len(book):,} labels at "
+        f"dim={book.space.dim:,}, none stands out from chance; use a larger dim{regular}"
+    )
 
 
 def _solved(book: BaseCodebook, z: Array) -> list[Sum]:

@@ -10,7 +10,7 @@ import numpy as np
 from vsa.backends import Array, HostArray, to_numpy
 from vsa.kernels.similarity import length, rescale
 from vsa.memory.decoding.atoms import Atoms, Edges, Members
-from vsa.memory.decoding.items import dot, freedom
+from vsa.memory.decoding.items import dot, energy, freedom
 from vsa.memory.decoding.pairs import EXACT
 from vsa.memory.decoding.pursuit import MOST_ATOMS, Fit, Pursuit, description
 from vsa.memory.decoding.sparse import likely_atoms
@@ -20,6 +20,8 @@ from vsa.runtime.primitive import primitive
 
 # How often a query may answer with a label that only chance made similar.
 _FALSE_ALARMS = 1e-3
+# The energies of unrelated atoms never add up to so many times that of their sum.
+_CANCELLING = 1.5
 
 
 def chance(candidates: int) -> float:
@@ -81,7 +83,10 @@ def _significant(atoms: Atoms, pursuit: Pursuit, fit: Fit) -> Fit:
         return pursuit.prune(chance(size))
     fit = pursuit.shorten(size)
     if not atoms.items.alike:
-        return pursuit.prune(chance(size))
+        fit = pursuit.prune(chance(size))
+        # Atoms that cancel each other can imitate a regular set of a Hadamard codebook.
+        apart = fit.amounts**2 @ to_numpy(energy(atoms.at(fit.atoms)))
+        return pursuit.prune(most=0) if apart > _CANCELLING * (1 - fit.unexplained) else fit
     # The noise may favour the directions that the atoms do.
     spread = (
         np.mean(atoms.nearness(fit.residual) ** 2)

@@ -18,6 +18,9 @@ from vsa.memory.decoding.pairs import EXACT
 _MOST_ROUNDS, _PATIENCE = 200, 8
 # Least squares finishes the work from this share of the energy on.
 _NEARLY = 1e-7
+# Each round goes this share of its way. Whole steps diverge where the atoms favour some directions,
+# as those of a Hadamard codebook do.
+_STEP = 0.7
 
 
 class _Prior(NamedTuple):
@@ -34,14 +37,15 @@ def likely_atoms(atoms: Atoms, z: Array, unit: float) -> HostArray:
     for _ in range(_MOST_ROUNDS):
         unexplained = max(float(energy(residual)), EXACT)
         seen, noise = amounts + atoms.dots(residual) / energies, unexplained / room / energies
-        amounts, variance, absence, prior = _weigh(seen, noise, prior)
+        means, variance, absence, prior = _weigh(seen, noise, prior)
         idle = 0 if unexplained < 0.999 * least else idle + 1
         if unexplained < least:
             least, absent = unexplained, absence
         if idle == _PATIENCE or not _NEARLY < unexplained < 100:
             break
         onsager = min(float(xp.sum(variance / noise)) / room, 2.0)
-        residual = z - atoms.mix(amounts) + onsager * residual
+        residual = residual + _STEP * (z - atoms.mix(means) + (onsager - 1) * residual)
+        amounts = amounts + _STEP * (means - amounts)
     present = 1 - to_numpy(absent)
     return atoms.scored[largest(present, int(min(1.25 * present.sum() + 8, 0.6 * room)))]
 
