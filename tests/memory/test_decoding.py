@@ -67,6 +67,32 @@ def test_not_worse_than_one_key_and_calibrated(model, rng, pairs, given, spoil):
     assert decoded.confidence.mean() == pytest.approx(accuracy, abs=0.1)
 
 
+def sure_and_wrong(decoded, values):
+    sure = decoded.confidence > 0.99
+    return np.array([np.sum(sure & (decoded.indices != values)), sure.sum()])
+
+
+@pytest.mark.parametrize(("noise", "least_sure"), [(0, 100), (0.3, 0)])
+def test_levels_bound_to_levels_are_not_sure_and_wrong(rng, noise, least_sure):
+    space = vsa.Space("hlb", 1024, seed=0)
+    book = vsa.Codebook(space, vectors=vsa.encoders.Level(space, 10).vectors)
+    keys, values = vsa.encoders.Level(space, 5).vectors, rng.integers(10, size=(100, 5))
+    z = book.encode(values, keys)
+    z += noise * z.std() * rng.standard_normal(z.shape, np.float32)
+    wrong, sure = sure_and_wrong(book.decode(z, keys), values)
+    assert wrong <= 0.02 * sure
+    assert sure >= least_sure
+
+
+@pytest.mark.parametrize(("pairs", "least_sure"), [(10, 300), (20, 0), (80, 0)])
+def test_normalized_block_codes_are_not_sure_and_wrong(rng, pairs, least_sure):
+    space = vsa.Space("bsbc", 1024, seed=1)
+    book, keys, values, z = bundles(space, rng, 50, pairs)
+    wrong, sure = sure_and_wrong(book.decode(space.normalize(z), keys, max_iterations=30), values)
+    assert wrong <= 0.02 * sure
+    assert sure >= least_sure
+
+
 def test_a_key_that_is_not_there_has_no_confidence(rng):
     space = vsa.Space("hlb", 1024, seed=0)
     book, keys, values, z = bundles(space, rng, 1, 40)

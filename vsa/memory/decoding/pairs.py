@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from vsa.arrays import beside, clip, nonzero_or_one
-from vsa.backends import Array, HostArray, backend_of, namespace
+from vsa.backends import Array, HostArray, backend_of, namespace, to_numpy
 from vsa.memory.decoding.items import Items, dot, energy, freedom, gain, rows_of, statistics
 from vsa.memory.index.table import LinearTable
 from vsa.model import Model
@@ -74,6 +74,10 @@ class Pairs:
 
     def residual(self, values: Array) -> Array:
         return self.bundles - self.model.bind_bundle(values, self.keys)
+
+    def unexplained(self, reading: Reading) -> HostArray:
+        """The share of each bundle's energy that a reading leaves."""
+        return to_numpy(energy(self.residual(self.values(reading))))
 
     def evidence(self, residual: Array, values: Array) -> Array:
         """For each key, its value times its gain, with what no value explains as noise."""

@@ -11,12 +11,14 @@ import numpy as np
 from vsa.backends import Array, HostArray, namespace, to_numpy
 from vsa.kernels.similarity import length, rescale
 from vsa.memory.decoding.items import SPARSE, cosines, dot, energy, freedom, rows_of, support
-from vsa.memory.decoding.pairs import Pairs, Reading, above_rounding, noise_along
+from vsa.memory.decoding.pairs import EXACT, Pairs, Reading, above_rounding, noise_along
 
 # Each pair is swapped with so many others, by whether the keys are alike.
 _PARTNERS = {False: 3, True: 24}
 # Each value is replaced by so many other items.
 _NEIGHBOURS = 2
+# The odds against the surest answer of a sparse bundle whose other answers are all guesses.
+_OVERLOADED = 0.15
 
 
 def rival_odds(pairs: Pairs, reading: Reading) -> HostArray:
@@ -41,6 +43,26 @@ def rival_odds(pairs: Pairs, reading: Reading) -> HostArray:
             # What the two changes would do apart is in the confidence already.
             total += np.maximum(odds(own + other) - odds(own) * odds(other), 0)
     return np.asarray(total)
+
+
+def unlisted_odds(pairs: Pairs, reading: Reading) -> HostArray:
+    """For each bundle, the odds that its noise is not what the confidence took it for: (m, 1).
+
+    They are 0 if the reading explains the whole bundle, with pairs of equal weight.
+    """
+    odds, held = np.zeros((pairs.shape[0], 1)), reading.indices >= 0
+    if pairs.keys_alike and pairs.items.alike:
+        # Far readings give nearly the same bundle, the more so the more keys stand in for others.
+        odds += (1 - 1 / np.maximum(_crowding(pairs).max(axis=-1, keepdims=True), 1)) ** 4
+    if pairs.items.peaked:
+        # Chance matches of sparse codes have long tails, which pass for pairs where most are faint.
+        doubt = np.sum(1 - reading.confidence, axis=-1, keepdims=True, where=held)
+        odds += _OVERLOADED * (doubt / pairs.shape[1]) ** 2
+    if odds.any():
+        lightest = reading.amounts.min(axis=-1, where=held, initial=np.inf)
+        equal = lightest > 0.99 * reading.amounts.max(axis=-1)
+        odds[equal & (pairs.unexplained(reading) <= EXACT)] = 0
+    return odds
 
 
 def _by_chance(pairs: Pairs, vectors: Array) -> HostArray:

@@ -12,7 +12,7 @@ from vsa.memory.decoding.correlated import least_squares
 from vsa.memory.decoding.items import are_alike, are_sparse, energy
 from vsa.memory.decoding.pairs import EXACT, Pairs, Reading, bindable
 from vsa.memory.decoding.passing import pass_messages
-from vsa.memory.decoding.rivals import rival_odds
+from vsa.memory.decoding.rivals import rival_odds, unlisted_odds
 from vsa.memory.decoding.searching import is_light, search_and_check
 from vsa.memory.index.table import LinearTable, Table
 from vsa.model import Model
@@ -85,18 +85,19 @@ def _posed(model: Model, table: LinearTable, bundles: Array, keys: Array) -> Pai
 
 def _read_jointly(pairs: Pairs, limit: int) -> Reading:
     reading = pass_messages(pairs, limit)
-    if not (pairs.items.alike or pairs.keys_alike):
-        return reading
-    unexplained = _unexplained(pairs, reading)
+    if pairs.items.alike or pairs.keys_alike:
+        reading = _refitted(pairs, reading)
+    doubt = reading.confidence * unlisted_odds(pairs, reading)
+    return reading._replace(confidence=reading.confidence / (1 + doubt))
+
+
+def _refitted(pairs: Pairs, reading: Reading) -> Reading:
+    unexplained = pairs.unexplained(reading)
     for row in np.flatnonzero(unexplained > EXACT)[:, None]:
         one = pairs.only(row)
         fitted = least_squares(one)
         # Message passing holds for alike items. For alike keys its confidence does not.
-        if _unexplained(one, fitted) < (np.inf if pairs.keys_alike else unexplained[row] / 100):
+        if one.unexplained(fitted) < (np.inf if pairs.keys_alike else unexplained[row] / 100):
             reading.put(row, pass_messages(one, 1, fitted)._replace(rounds=reading.rounds[row]))
     doubt = reading.confidence * rival_odds(pairs, reading)
     return reading._replace(confidence=reading.confidence / (1 + doubt))
-
-
-def _unexplained(pairs: Pairs, reading: Reading) -> HostArray:
-    return to_numpy(energy(pairs.residual(pairs.values(reading))))
