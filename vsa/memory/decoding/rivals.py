@@ -19,6 +19,8 @@ _PARTNERS = {False: 3, True: 24}
 _NEIGHBOURS = 2
 # The odds against the surest answer of a sparse bundle whose other answers are all guesses.
 _OVERLOADED = 0.15
+# A reading that leaves less than this share of a bundle has no noise to speak of.
+_NOISY = 0.01
 
 
 def rival_odds(pairs: Pairs, reading: Reading) -> HostArray:
@@ -46,22 +48,22 @@ def rival_odds(pairs: Pairs, reading: Reading) -> HostArray:
 
 
 def unlisted_odds(pairs: Pairs, reading: Reading) -> HostArray:
-    """For each bundle, the odds that its noise is not what the confidence took it for: (m, 1).
-
-    They are 0 if the reading explains the whole bundle, with pairs of equal weight.
-    """
+    """For each bundle, the odds that its noise is not what the confidence took it for: (m, 1)."""
     odds, held = np.zeros((pairs.shape[0], 1)), reading.indices >= 0
-    if pairs.keys_alike and pairs.items.alike:
+    alike = pairs.keys_alike and pairs.items.alike
+    if not (alike or pairs.items.peaked):
+        return odds
+    unexplained = pairs.unexplained(reading)[:, None]
+    if alike:
         # Far readings give nearly the same bundle, the more so the more keys stand in for others.
         odds += (1 - 1 / np.maximum(_crowding(pairs).max(axis=-1, keepdims=True), 1)) ** 4
+        lightest = reading.amounts.min(axis=-1, keepdims=True, where=held, initial=np.inf)
+        equal = lightest > 0.99 * reading.amounts.max(axis=-1, keepdims=True)
+        odds[equal & (unexplained <= EXACT)] = 0
     if pairs.items.peaked:
         # Chance matches of sparse codes have long tails, which pass for pairs where most are faint.
-        doubt = np.sum(1 - reading.confidence, axis=-1, keepdims=True, where=held)
-        odds += _OVERLOADED * (doubt / pairs.shape[1]) ** 2
-    if odds.any():
-        lightest = reading.amounts.min(axis=-1, where=held, initial=np.inf)
-        equal = lightest > 0.99 * reading.amounts.max(axis=-1)
-        odds[equal & (pairs.unexplained(reading) <= EXACT)] = 0
+        doubt = np.sum(1 - reading.confidence, axis=-1, keepdims=True, where=held) / pairs.shape[1]
+        odds += _OVERLOADED * doubt**2 * (unexplained > _NOISY)
     return odds
 
 
