@@ -141,6 +141,15 @@ def test_full_graphs(model, rng):
     }
 
 
+@pytest.mark.parametrize("size", [1, 5, 15, 25])
+def test_neighbors_in_normalized_graphs(size):
+    book = vsa.Codebook(SPACE, 200)
+    z = encoders.from_graph(book, [(i // 2, 100 + i) for i in range(size)], directed=True)
+    z = SPACE.normalize(z)
+    assert sorted(encoders.neighbors(book, z, 0)) == [100, 101][:size]
+    assert encoders.neighbors(book, z, 50) == []
+
+
 def correlated(kind, rng):
     if kind == "levels":
         return encoders.Level(SPACE, 50).vectors

@@ -52,7 +52,7 @@ def vectors_at(book: BaseCodebook, positions: HostArray) -> Array:
 def items_at(book: BaseCodebook, positions: HostArray) -> Array:
     """The same in the dtype that scores are computed in, with zeros for −1."""
     vectors = vectors_at(book, positions)
-    return backend_of(vectors).astype(vectors, table_of(book).working)
+    return backend_of(vectors).astype(vectors, book._contents()[1].working)
 
 
 def as_rows(book: BaseCodebook, z: Array) -> tuple[Array, tuple[int, ...]]:
@@ -61,20 +61,23 @@ def as_rows(book: BaseCodebook, z: Array) -> tuple[Array, tuple[int, ...]]:
     book.space.model.require("reading a structure", "linear", "additive", "cosine")
     z = moved(book._vectors(z, table), table.stored)
     backend = backend_of(z)
-    if precision_of(backend.dtype_name(z)) != precision_of(table.working) == "float32":
-        scales = exact_scales(z)  # The scale tells a plain sum's size, so it is kept if it fits.
-        z = z * backend.xp.where((scales < 1e-30) | (scales > 1e30), scales, 1.0)
-    z = book._working(z, table, any_scale=False)
+    if (dtype := backend.dtype_name(z)) != table.working:
+        if precision_of(dtype) != precision_of(table.working) == "float32":
+            scales = exact_scales(z)  # The scale tells a plain sum's size: it is kept if it fits.
+            z = z * backend.xp.where((scales < 1e-30) | (scales > 1e30), scales, 1.0)
+        z = book._working(z, table, any_scale=False)
     return backend.xp.reshape(z, (-1, book.space.dim)), tuple(z.shape[:-1])
 
 
 def nested(answers: list[Any], batch: tuple[int, ...]) -> Any:
     """An answer for each row, as lists of the batch's shape."""
+    if not batch:
+        return answers[0]
     return np.fromiter(answers, object, len(answers)).reshape(batch).tolist()
 
 
 def measured(book: BaseCodebook) -> Statistics:
-    return statistics(book.space.model, table_of(book), partial(items_at, book))
+    return statistics(book.space.model, book._contents()[1], partial(items_at, book))
 
 
 def search(book: BaseCodebook, z: Array, k: int, threshold: float | None) -> Matches[Any]:

@@ -180,6 +180,8 @@ def _read(
     sure = np.ones(indices.shape, bool)
     if threshold is not None or not indices.size * len(book):
         return indices, sure
+    if not exact and indices.min() >= 0 and not measured(book).alike:
+        return indices, sure
     pairs = pairs_in(book, z)
     quick = is_settled(book, pairs, found) & ((pairs > NORMALIZED) | (not exact))
     rows = np.flatnonzero(~quick & np.isfinite(pairs))

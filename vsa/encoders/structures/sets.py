@@ -6,6 +6,7 @@ import numpy as np
 
 from vsa.arrays import beside, conjugate, is_complex, nonzero_or_one, real_part
 from vsa.backends import Array, HostArray, backend_of, to_numpy
+from vsa.backends.base import precision_of
 from vsa.encoders.structures.books import (
     NORMALIZED,
     as_rows,
@@ -32,7 +33,7 @@ from vsa.memory.results import Matches
 from vsa.random.draws import Name
 
 # A search costs more the more places it ranks, so a set is first taken to be this small.
-_FIRST_MEMBERS = 32
+_FIRST_MEMBERS, _FIRST_TARGETS = 32, 8
 # Elements of members' vectors that are held at once.
 _BLOCK_ELEMENTS = 1 << 19
 # Among so many times the edges that a search has room for, it misses most of them.
@@ -75,7 +76,7 @@ def members(book: BaseCodebook, z: Array, *, threshold: float | None = None) -> 
     """
     z, batch = as_rows(book, z)
     if threshold is not None:
-        return nested(_hits(_similar(book, z, threshold)), batch)
+        return nested(_hits(book, _similar(book, z, threshold)), batch)
     answers = [labels_at(book, found.atoms) for found in _solved(book, z)]
     empty = [row for row, found in enumerate(answers) if not found]
     if empty and len(book) and _hide_members(book, rows_of(z, np.array(empty))).any():
@@ -106,11 +107,15 @@ def count(book: BaseCodebook, z: Array, labels: Any) -> Array:
     """
     z, batch = as_rows(book, z)
     backend, positions = backend_of(z), book._contents()[0].positions(labels)
-    vectors = items_at(book, positions.ravel())
-    known, explained = np.zeros((z.shape[0], positions.size)), np.zeros(z.shape, complex)
     # Under a tracer nothing can be solved, and the projection below is all that there is.
-    for row, found in enumerate(_solved(book, z) if backend.is_known(z) else []):
+    sums = _solved(book, z) if backend.is_known(z) else []
+    known = np.zeros((z.shape[0], positions.size), precision_of(backend.dtype_name(z)))
+    for row, found in enumerate(sums):
         known[row] = found.amounts @ (found.atoms[:, None] == positions.ravel())
+    if backend.is_host and all(found.plain for found in sums):
+        return known.reshape((*batch, *positions.shape))
+    vectors, explained = items_at(book, positions.ravel()), np.zeros(z.shape, complex)
+    for row, found in enumerate(sums):
         explained[row] = found.amounts @ to_numpy(items_at(book, found.atoms))
     rest = z - beside(explained if is_complex(z) else explained.real, z, backend.dtype_name(z))
     duals = conjugate(vectors) / nonzero_or_one(energy(vectors))[:, None]
@@ -147,11 +152,11 @@ def neighbors(book: BaseCodebook, z: Array, node: Name, *, threshold: float | No
     (z, batch), source, space = as_rows(book, z), positions_of(book, [node]), book.space
     # A permuted vector may not be of the model's own kind, and dividing by it would add noise.
     found = _similar(book, space.adjoint(z, space.permute(items_at(book, source))), threshold)
-    answers = _hits(found)
-    rows = np.flatnonzero(~is_settled(book, pairs_in(book, z), found))
-    if threshold is None and len(rows):
-        sources = np.arange(len(book)) if len(book) <= MOST_NODES else source
-        for row, pairs in zip(rows, _edges(book, rows_of(z, rows), sources), strict=True):
+    answers = _hits(book, found)
+    if threshold is None:
+        for row in np.flatnonzero(~is_settled(book, pairs_in(book, z), found)).tolist():
+            graph = z[row : row + 1, :]
+            (pairs,) = _edges(book, graph, np.union1d(_sources(book, graph), source))
             answers[row] = labels_at(book, pairs[pairs[:, 0] == source, 1])
     return nested(answers, batch)
 
@@ -188,6 +193,20 @@ def edges(book: BaseCodebook, z: Array) -> Any:
     return nested([list(map(tuple, labels_at(book, pairs))) for pairs in found], batch)
 
 
+def _sources(book: BaseCodebook, z: Array) -> HostArray:
+    """The nodes that may have edges in a graph, (1, d): all, unless a search shows which."""
+    space, nodes = book.space, np.arange(len(book) if len(book) <= MOST_NODES else 0)
+    if not len(nodes) or measured(book).alike or pairs_in(book, z)[0] > NORMALIZED:
+        return nodes
+    targets = space.adjoint(z, space.permute(items_at(book, nodes)))
+    found = search(book, targets, _FIRST_TARGETS, None)
+    hits, scores = to_numpy(found.indices) >= 0, to_numpy(found.scores)
+    # Normalizing leaves the edges over half of the energy, so with less, some are too faint to see.
+    if not np.sum(scores[hits] ** 2) > 0.5:
+        return nodes
+    return np.flatnonzero(scores[:, 0] > min(np.median(scores[hits]) / 2, 4 / space.dim**0.5))
+
+
 def _edges(book: BaseCodebook, z: Array, sources: HostArray) -> list[HostArray]:
     sums = decompose_graphs(table_of(book), z, model=book.space.model, sources=sources)
     crowded = pairs_in(book, z) > _CROWDED * max(room(book), NORMALIZED)
@@ -222,8 +241,9 @@ def _solved(book: BaseCodebook, z: Array) -> list[Sum]:
     indices = to_numpy(found.indices)
     indices = indices[:, : (indices >= 0).sum(axis=-1).max(initial=0)]
     sums = _counted(book, z, indices, to_numpy(found.scores)[:, : indices.shape[1]])
+    if not (unsolved := [row for row, found in enumerate(sums) if found is None]):
+        return sums
     step = max(1, _BLOCK_ELEMENTS // (book.space.dim * max(indices.shape[1], 1)))
-    unsolved = [row for row, found in enumerate(sums) if found is None]
     for rows in (np.array(unsolved[i : i + step]) for i in range(0, len(unsolved), step)):
         for row, fitted in zip(rows, _fitted(book, rows_of(z, rows), indices[rows]), strict=True):
             sums[row] = fitted
@@ -242,7 +262,7 @@ def _counted(book: BaseCodebook, z: Array, indices: HostArray, scores: HostArray
     if not isinstance(table := table_of(book), LinearTable):
         return [None] * len(indices)
     hits, whole = indices >= 0, to_numpy(energy(z))
-    lengths = to_numpy(rows_of(table.lengths, np.maximum(indices, 0).ravel())).reshape(hits.shape)
+    lengths = to_numpy(table.lengths)[indices]
     dots = np.where(hits, scores, 0) * lengths * np.sqrt(whole)[:, None]
     counts = np.rint(dots / nonzero_or_one(lengths) ** 2)
     # The dot products of a sum with its terms add up to its energy.
@@ -250,7 +270,7 @@ def _counted(book: BaseCodebook, z: Array, indices: HostArray, scores: HostArray
     plain &= ((counts > 0) == hits).all(axis=-1) & (whole < 1000 * measured(book).energy)
     sizes = hits.sum(axis=-1).tolist()
     return [
-        Sum(indices[row, :size], counts[row, :size]) if plain[row] else None
+        Sum(indices[row, :size], counts[row, :size], plain=True) if plain[row] else None
         for row, size in enumerate(sizes)
     ]
 
@@ -288,10 +308,10 @@ def _similar(book: BaseCodebook, z: Array, threshold: float | None) -> Matches[A
     k = _FIRST_MEMBERS
     while True:
         found = search(book, z, k, threshold)
-        if k >= len(book) or np.all(to_numpy(found.indices)[..., -1] < 0):
+        if k >= len(book) or (to_numpy(found.indices)[..., -1] < 0).all():
             return found
         k *= 8
 
 
-def _hits(found: Matches[Any]) -> list[list[Name]]:
-    return [[label for label in row if label is not None] for row in found.labels]
+def _hits(book: BaseCodebook, found: Matches[Any]) -> list[list[Name]]:
+    return [labels_at(book, row[row >= 0]) for row in to_numpy(found.indices)]

@@ -34,6 +34,8 @@ class Sum(NamedTuple):
 
     atoms: HostArray
     amounts: HostArray
+    #: Whether they are known to be all of it, in whole numbers.
+    plain: bool = False
 
 
 @primitive("(s,_),(m,n)->()", in_numpy=True)
