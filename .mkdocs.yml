@@ -52,6 +52,8 @@ plugins:
         python:
           options:
             docstring_style: numpy
+            # An encoder gets its constructor at run time. tests/test_docstrings.py checks the names.
+            docstring_options: {warn_unknown_params: false}
             docstring_section_style: list
             heading_level: 3
             inherited_members: true

@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import re
 from importlib import import_module
 
 import numpy as np
@@ -51,16 +52,28 @@ def public_objects():
     return [pytest.param(own, cls, id=name) for own, (name, cls) in found.items()]
 
 
+def parameters(own):
+    return set(inspect.signature(own).parameters) - {"self"}
+
+
+def listed_parameters(text):
+    if section := re.search(
+        r"^Parameters\n-+\n(.*?)(^\w+\n---|\Z)", text, re.MULTILINE | re.DOTALL
+    ):
+        names = re.findall(r"^[^\s:][^:\n]*", section[1], re.MULTILINE)
+        return set(re.findall(r"\w+", " ".join(names)))
+    return None
+
+
 @pytest.mark.parametrize(("own", "cls"), public_objects())
 def test_docstring(own, cls, tmp_path, monkeypatch):
     text = inspect.getdoc(own)
     assert text
-    if not inspect.isclass(own) and own.__qualname__ not in WITHOUT_SECTIONS:
-        signature = inspect.signature(own)
-        parameters = set(signature.parameters) - {"self"}
-        assert "Parameters\n---" in text or not parameters
-        assert [parameter for parameter in parameters if parameter not in text] == []
-        assert "Returns\n---" in text or signature.return_annotation is None
+    if inspect.isclass(own):  # A class that users never construct lists no parameters.
+        assert (listed := listed_parameters(text)) is None or listed == parameters(own)
+    elif own.__qualname__ not in WITHOUT_SECTIONS:
+        assert (listed_parameters(text) or set()) == parameters(own)
+        assert "Returns\n---" in text or inspect.signature(own).return_annotation is None
 
     test = doctest.DocTestParser().get_doctest(text, {"np": np, "vsa": vsa}, "example", None, None)
     call = ")(" if own.__name__ == "__call__" else f".{own.__name__}("

@@ -148,7 +148,8 @@ class Thermometer(_Range):
     space : Space
     levels : int, optional
         How many there are: by default 100, and at most d + 1.
-    low, high, clip
+    low, high : float
+    clip : bool
         As for `Level`.
 
     Examples
@@ -193,7 +194,8 @@ class Circular(_Steps):
         How many points the circle has.
     period : float, optional
         The value that is the same as 0: by default `points`.
-    name, vectors
+    name : str
+    vectors : array of shape (points, d), optional
         As for `Level`.
 
     Examples

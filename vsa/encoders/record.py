@@ -45,7 +45,9 @@ class Record(NumberEncoder):
     features : int, or iterable of names
         Names have the keys `space[names]`, and pick the values from a data frame, one of its
         rows, a dict, or a list of dicts.
-    levels, clip, name
+    levels : int, optional
+    clip : bool
+    name : str
         As for `Level`, whose vectors these are.
     low, high : float, or one for each feature
         The values of the first and the last level.
