@@ -69,21 +69,29 @@ def test_portable_turns_every_kernel_off():
     assert python("-c", code, VSA_KERNELS="portable").stdout == "[]\n"
 
 
-def test_the_example_s_kernel_and_backend(tmp_path):
+def run_beside(example, code, folder):
     offline = "--no-deps", "--no-build-isolation", "--no-index"
-    python("-m", "pip", "install", *offline, "--target", tmp_path, ROOT / "plugins" / "example")
+    python("-m", "pip", "install", *offline, "--target", folder, ROOT / "plugins" / example)
+    python("-c", code, PYTHONPATH=f"{folder}{os.pathsep}{os.environ.get('PYTHONPATH', '')}")
+
+
+def test_a_plugin_s_own_kernel(tmp_path):
     code = """if True:
         import sys, numpy as np, vsa
-        from vsa_hartley.backend import masked as masked_numpy
         x = np.random.default_rng(0).normal(size=(3, 15))
         spectrum = np.fft.fft(x)
         found = vsa.Space("hartley", 15).model.transform(x)
         np.testing.assert_allclose(found, spectrum.real - spectrum.imag)
         assert "vsa_hartley.cpu" in sys.modules
+    """
+    run_beside("example", code, tmp_path)
 
-        masked = masked_numpy.asarray(np.eye(4))  # Found by its type, before anything names it.
-        assert type(vsa.fwht(masked)) is type(masked)
-        assert "marray" in vsa.available_backends()
+
+def test_a_separately_installed_backend(tmp_path):
+    code = """if True:
+        import numpy as np, vsa, vsa_marray
+        masked = vsa_marray.masked.asarray(np.eye(4))
+        assert type(vsa.fwht(masked)) is type(masked)  # Found by its type, before it is named.
         space = vsa.Space("hlb", 256, backend="marray", seed=0)
         book, keys = vsa.Codebook(space, ["a", "b", "c"]), space.random(2)
         assert type(keys) is type(masked)
@@ -91,4 +99,4 @@ def test_the_example_s_kernel_and_backend(tmp_path):
         assert book.search(values).labels == [["c"], ["a"]]
         vsa.testing.check_model("hlb", backends=["marray"])
     """
-    python("-c", code, PYTHONPATH=f"{tmp_path}{os.pathsep}{os.environ.get('PYTHONPATH', '')}")
+    run_beside("example_backend", code, tmp_path)
