@@ -81,6 +81,12 @@ def space_on(library: str, model: str, dim: int, dtype: str | None = None) -> vs
         raise NotImplementedError(str(error)) from error
 
 
+def on_backend(space: vsa.Space, rows: Array) -> Array:
+    """NumPy's rows of any length, in float32 on a space's backend and device."""
+    backend = get_backend(space.backend)
+    return backend.from_numpy(rows, space.device, backend.dtype("float32"))
+
+
 def finished(function: Callable[..., Array], *arguments: Any) -> Work:
     """The call, waited for if its backend is asynchronous."""
     result = function(*arguments)

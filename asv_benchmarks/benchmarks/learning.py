@@ -20,6 +20,7 @@ from .common import (
     Work,
     count,
     finished,
+    on_backend,
     only_in_full,
     peer,
     skip_if,
@@ -59,7 +60,7 @@ class RecordEncoding(_Slow):
         rows = _uniform(count(32), count(784))
         if library in BACKENDS:
             record = vsa.encoders.Record(space_on(library, model, DIM), rows.shape[1], levels=256)
-            return finished(record, record.space.operands.from_host(rows, "float32"))
+            return finished(record, on_backend(record.space, rows))
         skip_if(model != "map-b", "the peer is measured with its default model")
         torchhd, x = peer("torchhd"), peer("torch").from_numpy(rows)
         keys, levels = torchhd.random(rows.shape[1], DIM), torchhd.embeddings.Level(256, DIM)
@@ -104,7 +105,7 @@ class Sinusoids(Prepared):
             return partial(encoder, peer("torch").from_numpy(rows))
         space = space_on(library, "map-b", 4096)
         encoder = vsa.encoders.Projection(space, features, sinusoid=True)
-        return finished(encoder, space.operands.from_host(rows, "float32"))
+        return finished(encoder, on_backend(space, rows))
 
     def time_encode(self, *params: object) -> None:
         self.work()

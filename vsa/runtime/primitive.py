@@ -22,6 +22,8 @@ Definition = TypeVar("Definition", bound=Function)
 
 # A primitive remembers its choice for this many combinations of shapes and dtypes.
 _REMEMBERED = 256
+# Operands of up to this many elements are seldom worth sharing among threads.
+_SMALL_SIZE = 1 << 14
 
 
 def primitive(
@@ -127,7 +129,7 @@ class Primitive:
 
     def __post_init__(self) -> None:
         self._title = self.definition.__name__.lstrip("_")
-        chosen: dict[tuple[Any, ...], Function | None] = {}
+        chosen: dict[tuple[Any, ...], tuple[Function | None, bool]] = {}
         self._by_dtypes: dict[tuple[Any, ...], Function | None] = {}
         any_size = self.in_numpy
 
@@ -144,19 +146,23 @@ class Primitive:
                 views = backend.host_views(*operands, any_size=any_size)
             if views is None:
                 return self._without_views(backend, operands, options)
-            first, last = views[0], views[-1]
-            key: tuple[Any, ...] = first.shape, first.dtype, last.shape, last.dtype, len(views)
-            if len(views) > 2:
-                key += tuple([(x.shape, x.dtype) for x in views[1:-1]])
+            first = views[0]
+            if len(views) == 1:
+                key: tuple[Any, ...] = first.shape, first.dtype
+            elif len(views) == 2:
+                key = first.shape, first.dtype, views[1].shape, views[1].dtype
+            else:
+                key = tuple([(x.shape, x.dtype) for x in views])
             try:
-                run = chosen[key]
+                run, is_small = chosen[key]
             except KeyError:
                 if len(chosen) >= _REMEMBERED:
                     chosen.clear()
-                run = chosen[key] = self._for_views(views)
+                is_small = all(prod(x.shape) <= _SMALL_SIZE for x in views)
+                run, is_small = chosen[key] = self._for_views(views), is_small
             if run is None:
                 result = None
-            elif backend.team is None:
+            elif is_small or backend.team is None:
                 result = run(*views, **options)
             else:
                 result = with_team(backend.team, run, views, options)

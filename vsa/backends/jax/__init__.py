@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vsa.backends.base import BFLOAT16_BITS, Array, Backend, Composite, Device, DType, HostArray
+from vsa.backends.base import Array, Backend, Composite, Device, DType, HostArray
 from vsa.backends.jax import callbacks
 
 if TYPE_CHECKING:
@@ -101,13 +101,13 @@ class JaxBackend(Backend):
         return tuple(map(callbacks.host_view, arrays))
 
     def from_host(self, result: HostArray, like: Array) -> Array:
-        is_bits = result.dtype == BFLOAT16_BITS
+        is_bits = result.dtype.kind == "V"
         return super().from_host(result.view(jnp.bfloat16) if is_bits else result, like)
 
     def apply(
         self, primitive: "Primitive", operands: Sequence[Any], options: dict[str, Any]
     ) -> Any:
-        if primitive.linear and primitive.serves(self, operands) and callbacks.pays(operands):
+        if primitive.linear and callbacks.pays(operands) and primitive.serves(self, operands):
             return callbacks.call(primitive, operands, options)
         return super().apply(primitive, operands, options)
 

@@ -37,17 +37,18 @@ _linear = jax.extend.core.Primitive("vsa")
 
 def host_view(x: Any) -> HostArray:
     view = np.asarray(x)
-    return view.view(BFLOAT16_BITS) if view.dtype == jnp.bfloat16 else view
+    return (
+        view.view(BFLOAT16_BITS) if view.dtype.kind == "V" and view.dtype == jnp.bfloat16 else view
+    )
 
 
 def pays(operands: Sequence[Array]) -> bool:
     """Whether a callback gains. With several devices, it would gather a sharded batch."""
-    if not _HAS_CALLBACKS or jax.default_backend() != "cpu" or jax.device_count() > 1:
+    if not (_HAS_CALLBACKS and any(isinstance(x, jax.core.Tracer) for x in operands)):
         return False
-    is_traced = any(isinstance(x, jax.core.Tracer) for x in operands)
     sizes = [prod(x.shape) for x in operands]
-    is_fixed = all(isinstance(size, int) for size in sizes)
-    return is_traced and is_fixed and max(sizes) >= _LEAST_SIZE
+    is_large = all(isinstance(size, int) for size in sizes) and max(sizes) >= _LEAST_SIZE
+    return is_large and jax.default_backend() == "cpu" and jax.device_count() == 1
 
 
 def call(primitive: "Primitive", operands: Sequence[Array], options: dict[str, Any]) -> Array:

@@ -30,12 +30,16 @@ def dyadic_convolve(x: ArrayT | Rows, y: ArrayT | Rows, *, sums: bool = False) -
     >>> vsa.kernels.dyadic_convolve(np.arange(4.0), np.eye(4)[1]).tolist()
     [1.0, 0.0, 3.0, 2.0]
     """
-    backend, convolve = backend_of(stored(x)), _dyadic_sums if sums else _dyadic
-    dtype = backend.dtype_names.get(x.dtype)
-    if dtype in HALF and backend.on_cpu(stored(x)):  # Only the GPU's kernel reads half types.
-        x, y = (backend.astype(gathered(v), "float32") for v in (x, y))
-    result: ArrayT = convolve(x, y)
-    return backend.astype(result, dtype) if dtype in HALF else result
+    convolve = _dyadic_sums if sums else _dyadic
+    if getattr(x.dtype, "itemsize", 4) > 2 or not (backend := backend_of(stored(x))).on_cpu(
+        stored(x)
+    ):
+        result: ArrayT = convolve(x, y)
+    else:  # Only the GPU's kernel reads half types.
+        wide = convolve(*(backend.astype(gathered(v), "float32") for v in (x, y)))
+        dtype = backend.dtype_name(x)
+        result = backend.astype(wide, dtype) if dtype in HALF else wide
+    return result
 
 
 def _convolve(x: Array, y: Array, *, conjugate: bool, sums: bool) -> Array:

@@ -25,6 +25,8 @@ def product_rules(bind: Callable[..., Array], sums: bool = False) -> list[Callab
     """
 
     def bound(a: Array, b: Array, operand: Array, **options: Any) -> Array:
+        if a.shape == b.shape == operand.shape:
+            return bind(a, b, sums=False, **options)
         rank = max(a.ndim, b.ndim)
         shapes = [(1,) * (rank - v.ndim) + tuple(v.shape) for v in (a, b, operand)]
         extents = [max(p, q) if own == 1 else 1 for p, q, own in zip(*shapes, strict=True)][:-1]
@@ -52,7 +54,10 @@ def product(x: Array, y: Array, *, conjugate: bool = False, sums: bool = False) 
     """`x * y`, or with the conjugate of y; summed over axis -2 if it `sums`."""
     if sums:
         return _sum_of_products(x, conjugated(y) if conjugate else y)
-    return _times_conjugate(x, y) if conjugate and is_complex(y) else _multiply(x, y)
+    if conjugate and is_complex(y):
+        return _times_conjugate(x, y)
+    # A library with threads of its own loses to the kernel only when it has to broadcast.
+    return x * y if backend_of(x).threaded and x.shape == y.shape else _multiply(x, y)
 
 
 def multiply_accumulate(x: ArrayT | Rows, y: ArrayT | Rows) -> ArrayT:

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from math import prod
 
-import numpy as np
-
+from vsa.arrays import broadcast_shape
 from vsa.backends import HostArray
 from vsa.runtime.buffers import aligned_empty
 from vsa.runtime.cpu.layout import pair_up
@@ -34,18 +33,18 @@ def bind_spectra(
     """
     if isinstance(x, Rows) or isinstance(y, Rows):
         return None
-    dim, done = x.shape[-1], [False, False]
+    dim, x_done, y_done = x.shape[-1], False, False
     if x.shape != y.shape:
-        work = prod(np.broadcast_shapes(x.shape, y.shape))
-        done = [2 * v.size <= min(work, 2 * _SHARED_ELEMENTS) for v in (x, y)]
-    batch, *operands = pair_up(spectra(x) if done[0] else x, spectra(y) if done[1] else y)
+        most = min(prod(broadcast_shape(x.shape, y.shape)) // 2, _SHARED_ELEMENTS)
+        x_done, y_done = x.size <= most, y.size <= most
+    batch, xs, ys, plan = pair_up(spectra(x) if x_done else x, spectra(y) if y_done else y)
     batch, count = (batch[:-1], batch[-1]) if sums else (batch, 1)
     if out is None:
         out = aligned_empty((*batch, dim), x.dtype)
     rows = out.size // dim
-    is_split = rows < _PARTS <= count and count * dim * x.itemsize >= _LONG_SUM_BYTES
+    is_split = count >= _PARTS > rows and count * dim * x.itemsize >= _LONG_SUM_BYTES
     parts = _PARTS if is_split else 1
     target = aligned_empty((*batch, parts, dim), x.dtype) if is_split else out
-    sizes = *done, target.ravel(), parts, count, dim
-    run_ranges(bind_rows, rows * parts, 6 * count * out.nbytes, *operands, *sizes, *arguments)
+    arguments = xs, ys, plan, x_done, y_done, target.ravel(), parts, count, dim, *arguments
+    run_ranges(bind_rows, rows * parts, 6 * count * out.nbytes, *arguments)
     return target.sum(axis=-2, out=out) if is_split else out
