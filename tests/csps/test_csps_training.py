@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import vsa
 from vsa import csps
-from vsa.csps import descent, networks
+from vsa.csps import descent, inference, networks
 
 QUICK = {"epochs": 2, "batch": 32, "seed": 0}
 
@@ -92,8 +92,9 @@ def test_the_medium_size_learns_and_saves(tmp_path, digits):
 
 
 def test_a_size_has_its_own_schedule():
-    settings = descent.Settings.of("medium", rate=None, batch=7)
+    settings = descent.Settings.of(csps.get_scheme(), "medium", rate=None, batch=7)
     assert (settings.rate, settings.batch) == (0.02, 7)
+    assert descent.Settings.of(csps.get_scheme("mask"), "medium").rate == 0.002
 
 
 @pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
@@ -102,6 +103,15 @@ def test_muon_evens_out_singular_values(rng, shape):
     matrix = torch.tensor(left * np.geomspace(50, 3, 8) @ right, dtype=torch.float32)
     core = left.T @ descent._orthogonalized(matrix).float().numpy() @ right.T
     assert np.abs(core - np.eye(8)).max() < 0.4
+
+
+def test_mixed_precision_sees_each_steps_weights():
+    layer, cpu = nn.Linear(1, 1, bias=False), torch.device("cpu")
+    with inference.full_precision(cpu):
+        for value in (1.0, 2.0):
+            nn.init.constant_(layer.weight, value)
+            with inference.mixed_precision(cpu):
+                assert layer(torch.ones(1)).item() == value
 
 
 def test_gradient_reversal():

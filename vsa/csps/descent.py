@@ -15,6 +15,7 @@ from vsa.backends import HostArray, to_numpy
 from vsa.csps.images import as_floats
 from vsa.csps.inference import mixed_precision
 from vsa.csps.networks import SIZES, ResNet
+from vsa.csps.schemes import Scheme
 from vsa.operands import positive, whole_number
 
 _WARM_UP, _WEIGHT_DECAY, _SMOOTHING = 0.1, 0.05, 0.05
@@ -36,12 +37,13 @@ class Settings:
     seed: int | None = None
 
     @classmethod
-    def of(cls, size: str = "small", **given: Any) -> Self:
+    def of(cls, scheme: Scheme, size: str = "small", **given: Any) -> Self:
         """The size's own schedule, but for the settings that are given and not None."""
         if size not in SIZES:
             raise ValueError(f"size is one of {', '.join(SIZES)}, not {size!r}")
         changes = {name: value for name, value in given.items() if value is not None}
-        return cls(size=size, **(SIZES[size].schedule or {}) | changes)
+        schedule = SIZES[size].linear_schedule if scheme.linear_host else SIZES[size].schedule
+        return cls(size=size, **(schedule or {}) | changes)
 
     def __post_init__(self) -> None:
         for name, least in (("epochs", 1), ("batch", 2), ("shift", 0)):

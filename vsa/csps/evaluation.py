@@ -94,11 +94,12 @@ def predictor_alone(
     >>> vsa.csps.predictor_alone(images, images, epochs=80, seed=0)
     100.0
     """
-    chosen, test = Settings.of(**settings), test.matching(images.shape, images.classes)
+    scheme = get_scheme(scheme)
+    chosen, test = Settings.of(scheme, **settings), test.matching(images.shape, images.classes)
     with seeded(chosen.seed):
         if predictor is None:
             layout = images.shape, len(images.classes), chosen.size
-            predictor = build_predictor(get_scheme(scheme), *layout)
+            predictor = build_predictor(scheme, *layout)
         fit(predictor, images.pixels, images.targets, chosen, get_backend("torch").device(device))
     return accuracy(infer(predictor, test.pixels), test.targets)
 

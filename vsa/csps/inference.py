@@ -48,4 +48,5 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
         native = torch.cpu._is_avx512_bf16_supported()
     else:
         native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    # Inside `full_precision` the cache would outlive a step, and hold on to old weights.
+    return torch.autocast(device.type, torch.bfloat16, enabled=native, cache_enabled=False)

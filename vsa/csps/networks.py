@@ -139,6 +139,7 @@ class Size(NamedTuple):
     resnet: dict[str, Any] | None = None
     #: Where its defaults differ from those of `Settings`.
     schedule: dict[str, Any] | None = None
+    linear_schedule: dict[str, Any] | None = None
 
 
 _SMALL = Size(
@@ -152,6 +153,7 @@ SIZES = {
         host=_SMALL.host | {"gain": 0.05},
         resnet={"widths": (32, 64, 160), "dense": 640},
         schedule={"batch": 256, "rate": 0.02},
+        linear_schedule={"batch": 256, "rate": 0.002},
     ),
     "paper": Size(
         host={"widths": (64, 128, 256, 512, 1024), "depth": 2, "patch": 1},

@@ -92,7 +92,8 @@ def train(
     >>> client.classes
     ('a', 'b')
     """
-    scheme, chosen = get_scheme(scheme), Settings.of(**settings)
+    scheme = get_scheme(scheme)
+    chosen = Settings.of(scheme, **settings)
     _check(images, chosen)
     if checkpoint is not None:
         check_writable(checkpoint)
