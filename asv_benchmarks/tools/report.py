@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from asv_benchmarks.benchmarks.common import BACKENDS
 from asv_benchmarks.tools.runs import SUITE
-from asv_benchmarks.tools.tables import Table, latest_records, tables_of
+from asv_benchmarks.tools.tables import Row, Table, latest_records, tables_of
 
 DOCS = SUITE.parent / "docs"
 PLOT = "images/performance.png"
@@ -82,17 +82,24 @@ def _line(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def _compared(tables: Sequence[Table]) -> dict[str, list[Row]]:
+    """The leads of each benchmark in which a backend has a peer."""
+    leads = ((table.title, [*map(table.leads, table.rows.values())]) for table in tables)
+    return {
+        title.partition(".")[0]: rows
+        for title, rows in leads
+        if any(row.keys() & BACKENDS for row in rows)
+    }
+
+
 def _plot(machines: Sequence[tuple[Any, Sequence[Table]]]) -> Figure:
-    figure = Figure(figsize=(8, 4.6 * len(machines)), layout="constrained")
-    for number, (record, tables) in enumerate(machines, 1):
+    heights = [0.6 + 0.2 * len(_compared(tables)) for _, tables in machines]
+    figure = Figure(figsize=(8, sum(heights) + 0.6 * len(machines)), layout="constrained")
+    grid = figure.add_gridspec(len(machines), height_ratios=heights)
+    for number, (record, tables) in enumerate(machines):
         title = f"{record['params']['cpu']}, {record['params']['num_cpu']} cores"
-        axes = figure.add_subplot(len(machines), 1, number, title=title, xscale="log")
-        leads = {table.title: [*map(table.leads, table.rows.values())] for table in tables}
-        compared = {
-            title.partition(".")[0]: rows
-            for title, rows in leads.items()
-            if any(row.keys() & BACKENDS for row in rows)
-        }
+        axes = figure.add_subplot(grid[number], title=title, xscale="log")
+        compared = _compared(tables)
         for place, library in enumerate(BACKENDS):
             dots = [
                 (row[library], line + 0.18 * (place % 3 - 1))
