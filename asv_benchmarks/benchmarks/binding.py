@@ -60,7 +60,10 @@ def _three_transforms(x: vsa.Array, y: vsa.Array, fht: Callable[..., vsa.Array])
 
 
 class Bind(Prepared):
-    """torchhd's MAP stands in for HLB. fht-cpu's is three transforms and a product."""
+    """torchhd's MAP stands in for HLB. fht-cpu's is three transforms and a product.
+
+    A model takes its nearest dimension, such as 8,192 for 10,000 under `hadamard`.
+    """
 
     params = (MODELS, SHAPES, DTYPES, [*BACKENDS, "torchhd", "fht-cpu", "x * y", "x * y cuda"])
     param_names = ("model", "shape", "dtype", "library")
