@@ -95,6 +95,7 @@ def _targets():
 
 
 TARGETS = list(_targets())
+TORCH_TARGETS = [target for target in TARGETS if target.name == "torch"]
 
 
 def need_lossless(model, needed=True):

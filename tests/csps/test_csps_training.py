@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from support import ROOT, close, need_lossless
+from support import ROOT, TORCH_TARGETS, close, need_lossless
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -89,6 +89,19 @@ def test_the_medium_size_learns_and_saves(tmp_path, digits):
     for number, half in enumerate(pair):
         vsa.save(half, tmp_path / str(number))
     close(scores([vsa.load(tmp_path / name) for name in "01"], digits[1]), scores(pair, digits[1]))
+
+
+@pytest.mark.parametrize("gpu", TORCH_TARGETS[1:], ids=str)
+@pytest.mark.parametrize(
+    ("scheme", "size"),
+    [("rotation", "small"), ("hlb", "medium"), ("mask", "paper"), ("hlb", "paper")],
+)
+def test_it_learns_on_a_gpu(gpu, scheme, size, digits, tmp_path):
+    settings = QUICK | {"size": size, "device": gpu.device, "checkpoint": tmp_path / "checkpoint"}
+    csps.train(digits[0], scheme, **settings)
+    pair = csps.train(digits[0], scheme, **settings | {"epochs": 4})
+    assert csps.evaluate(*pair, digits[1], seed=0).accuracy > 85
+    assert csps.audit(*digits, pair, samples=200, seed=0).findings
 
 
 def test_a_size_has_its_own_schedule():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
-from support import ROOT, TARGETS, close, need_lossless
+from support import ROOT, TORCH_TARGETS, close, need_lossless
 
 import vsa
 from vsa.multilabel import generate, network, schedule, train
@@ -48,9 +48,6 @@ def test_every_model_learns_with_every_head(model, objective, head, rng):
 
 def test_the_papers_own_settings_learn(rng):
     assert precision(keyword_data(rng, 1200), objective="paper", epochs=4) > 85
-
-
-TORCH_TARGETS = [target for target in TARGETS if target.name == "torch"]
 
 
 @pytest.mark.parametrize("target", TORCH_TARGETS, ids=str)

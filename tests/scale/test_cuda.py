@@ -5,7 +5,7 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 import torch
-from support import ROOT, TARGETS, Target, close, host, python
+from support import ROOT, TORCH_TARGETS, Target, close, host, python
 from typer.testing import CliRunner
 
 import vsa
@@ -13,73 +13,83 @@ from vsa.backends import get_backend
 from vsa.backends.torch.precision import rounds_products
 from vsa.cli import app
 from vsa.kernels import hadamard
+from vsa.memory.index.ranking import top_k
+from vsa.runtime.rows import Rows
 
 needs_triton = pytest.mark.skipif(not find_spec("triton"), reason="Triton runs only on Linux")
-GPUS = [t.name for t in TARGETS if t.name in ("torch", "cupy") and "cuda" in t.device]
 META = Target("torch", "meta")
 
 
 @needs_triton
-@pytest.mark.parametrize("where", ["interpreter", *GPUS])
-def test_kernels(where):
-    interpret = {"TRITON_INTERPRET": 1} if where == "interpreter" else {}
-    backend = "torch" if interpret else where
-    done = python(
-        "-m", "scale.cuda_checks", backend, cwd=ROOT / "tests", VSA_KERNELS="cuda", **interpret
-    )
-    assert done.stdout == "passed\n"
+def test_kernels_in_the_interpreter():
+    path = ROOT / "tests/scale/test_cuda_kernels.py"
+    done = python("-m", "pytest", "-n0", "-q", path, cwd=ROOT, TRITON_INTERPRET=1)
+    assert " passed" in done.stdout
+
+
+@pytest.fixture
+def driver(monkeypatch, tmp_path):
+    """Triton compiles for an H100, and its launches do nothing."""
+    import triton
+    from triton.backends.compiler import GPUTarget
+
+    from vsa.runtime.cuda import launching
+
+    if torch.cuda.is_available():
+        pytest.skip("the kernels run on the real thing")
+    driver, backend = MagicMock(), get_backend("torch")
+    driver.get_current_target.return_value = GPUTarget("cuda", 90, 32)
+    driver.utils.get_device_properties.return_value = {"max_shared_mem": 227 * 1024}
+    driver.utils.load_binary.return_value = 1, 1, 0, 0, 1024
+    monkeypatch.setattr(triton.runtime.driver, "_active", driver)
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("vsa.runtime.cuda.obstacle", lambda: None)
+    monkeypatch.setattr(type(backend), "host_views", lambda *arrays, **_: None)
+    monkeypatch.setattr(type(backend), "on_cuda", lambda *arrays: True)
+    yield driver
+    launching._ready.clear()
 
 
 @needs_triton
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
-    ("name", "element", "n"),
+    "work",
     [
-        ("transform_rows", "fp32", 32768),
-        ("transform_rows", "fp16", 2),
-        ("transform_rows", "bf16", 1024),
-        ("convolve_rows", "fp32", 256),
-        ("convolve_rows", "fp32", 16384),
+        lambda x: vsa.fwht(x.bfloat16()),
+        lambda x: vsa.kernels.dyadic_convolve(x, x),
+        lambda x: vsa.kernels.guarded_divide(x, x),
+        lambda x: vsa.kernels.cosine(x, x),
+        lambda x: vsa.kernels.majority(x, 256),
+        lambda x: vsa.kernels.multiply_accumulate(Rows(x, torch.tensor([1, 0])), x),
+        lambda x: top_k(x, k=3),
     ],
 )
-def test_kernels_compile_for_sm_90(name, element, n, tmp_path, monkeypatch):
-    import triton
-    from triton.backends.compiler import GPUTarget
-
-    from vsa.kernels.hadamard import cuda
-
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    kernel, options = getattr(cuda, name), cuda.settings(n)
-    constants = {key: options.pop(key) for key in ("ROWS", "BITS")}
-    types = dict.fromkeys(["x", "y", "out"], f"*{element}") | dict.fromkeys(constants, "constexpr")
-    signature = {
-        arg: types.get(arg, "fp32" if arg == "scale" else "i32") for arg in kernel.arg_names
-    }
-    aligned = {
-        (i,): [["tt.divisibility", 16]] for i, t in enumerate(signature.values()) if "*" in t
-    }
-    source = triton.compiler.ASTSource(kernel, signature, constants, aligned)
-    compiled = triton.compile(source, GPUTarget("cuda", 90, 32), options)
-    assert "sm_90" in compiled.asm["ptx"]
-    assert compiled.asm["cubin"]
-    assert compiled.metadata.shared <= 227 * 1024  # What a block can have on an H100.
+def test_kernels_compile_for_sm_90(work, driver):
+    work(torch.ones(2, 256))
+    assert driver.launcher_cls.return_value.call_count == 1
 
 
 @needs_triton
-def test_a_row_too_long_for_shared_memory_takes_the_definition(monkeypatch, rng):
-    from triton.runtime.errors import OutOfResources
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_row_too_long_for_shared_memory_is_taken_in_parts(driver, monkeypatch):
+    monkeypatch.setattr(
+        "triton.compiler.compiler.max_shared_mem", lambda device: 99 * 1024
+    )  # sm_86
+    assert vsa.fwht(torch.ones(2, 32768)).shape == (2, 32768)
+    (launch,) = driver.launcher_cls.return_value.call_args_list
+    assert launch.args[-1] == 16384
 
-    from vsa.kernels.hadamard import cuda
 
-    x, backend, kernel = rng.normal(size=(2, 32768)), get_backend("torch"), MagicMock()
-    expected, launch = vsa.fwht(x), kernel.__getitem__.return_value
-    launch.side_effect = OutOfResources(128 * 1024, 99 * 1024, "shared memory")  # As on sm_86.
-    monkeypatch.setattr(cuda, "transform_rows", kernel)
-    monkeypatch.setattr("vsa.runtime.primitive._kernel_choice", lambda: "cuda")
-    monkeypatch.setattr(type(backend), "host_views", lambda *arrays, **_: None)
-    monkeypatch.setattr(type(backend), "on_cuda", lambda *arrays: True)
-    close(vsa.fwht(torch.tensor(x).float()), expected)
-    assert launch.call_count == 1
+def test_without_triton_a_gpu_takes_the_definitions():
+    code = """
+import torch, vsa
+backend = vsa.backends.get_backend("torch")
+backend.host_views, backend.on_cuda = lambda *arrays, **_: None, lambda *arrays: True
+print(vsa.fwht(torch.tensor([1.0, 2.0])).tolist())
+"""
+    assert python("-c", code, CUDA_VISIBLE_DEVICES="").stdout == "[3.0, -1.0]\n"
+    required = python("-c", code, check=False, CUDA_VISIBLE_DEVICES="", VSA_KERNELS="cuda")
+    assert "VSA_KERNELS=cuda is set, but Torch" in required.stderr
 
 
 def test_jax_without_its_cpu(monkeypatch):
@@ -125,7 +135,7 @@ def test_a_device_keeps_its_constants(monkeypatch):
     assert calls == []
 
 
-@pytest.mark.parametrize("target", [t for t in TARGETS if t.name == "torch"], ids=str)
+@pytest.mark.parametrize("target", TORCH_TARGETS, ids=str)
 def test_a_lower_matmul_precision_does_not_reach_us(target, rng):
     x, space = rng.normal(size=(256, 1024)), target.space("vtb", 1024)
     vectors = target.array(x)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scale.stand_in import StandIn
-from support import close, host
+from support import TORCH_TARGETS, close, host
 
 import vsa
 from vsa import encoders
@@ -104,3 +104,29 @@ def test_a_feature(job):
         found = job(vsa.Space("hlb", 256, backend="torch", device="meta", seed=0))
         assert found.device.type == "meta"
         close(host(found), expected, 1e-4)
+
+
+@pytest.mark.parametrize("gpu", TORCH_TARGETS[1:], ids=str)
+@pytest.mark.parametrize("job", JOBS)
+def test_a_feature_on_a_real_gpu(job, gpu):
+    found = job(gpu.space("hlb", 256))
+    assert str(found.device) == gpu.device
+    close(found, job(TORCH_TARGETS[0].space("hlb", 256)), 1e-4)
+
+
+@pytest.mark.parametrize("gpu", TORCH_TARGETS[1:], ids=str)
+@pytest.mark.parametrize("name", ["hlb", "hadamard"])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_compilers_on_a_real_gpu(name, gpu):
+    space = gpu.space(name, 1024)
+    x, keys = space.random(8), space.random(8)
+
+    def recall(x):
+        return space.similarity(space.unbind(space.bind_bundle(x, keys), keys), x)
+
+    expected, graph = recall(x), torch.cuda.CUDAGraph()
+    close(torch.compile(recall, fullgraph=True)(x), expected, 1e-4)
+    with torch.cuda.graph(graph):
+        replayed = recall(x)
+    graph.replay()
+    close(replayed, expected)

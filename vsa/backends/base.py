@@ -274,9 +274,16 @@ class Backend:
         """Whether the arrays are plain, and on one CUDA device, so that a kernel can serve them."""
         return False
 
-    def as_tensors(self, *arrays: Array) -> AbstractContextManager[tuple[Array, ...]]:
-        """Torch's views of CUDA arrays, in a block that works on the caller's device and stream."""
+    def cuda_stream(self, x: Array) -> tuple[int, int | None]:
+        """The number of the GPU that holds `x`, and the caller's stream unless that is Torch's."""
         raise NotImplementedError
+
+    def cuda_pointer(self, x: Array) -> Any:
+        """The address of `x` or a tensor, for Triton; `None` unless contiguous and aligned."""
+        raise NotImplementedError
+
+    def cuda_empty(self, like: Array, shape: tuple[int, ...], dtype: DType) -> Array:
+        return self.xp.empty(shape, dtype=dtype, device=self.device_of(like))
 
     def snapshot(self, x: Array) -> Array:
         """A contiguous copy of the values of `x`, which later writes to `x` do not reach."""

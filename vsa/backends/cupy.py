@@ -1,7 +1,7 @@
 """CuPy."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from typing import Any
 
 import array_api_compat.cupy
 import cupy
@@ -59,18 +59,19 @@ class CuPyBackend(Backend):
         return False
 
     def on_cuda(self, *arrays: Array) -> bool:
-        # Torch cannot view negative strides.
-        return all(x.device == arrays[0].device and min(x.strides, default=0) >= 0 for x in arrays)
+        return all(x.data.device_id == arrays[0].data.device_id for x in arrays)
 
-    @contextmanager
-    def as_tensors(self, *arrays: Array) -> Iterator[tuple[Array, ...]]:
-        import torch  # Triton asks it for the device and the stream.
+    def cuda_stream(self, x: Array) -> tuple[int, int | None]:
+        return x.data.device_id, cupy.cuda.get_current_stream(x.data.device_id).ptr
 
-        index = arrays[0].device.id
-        address = cupy.cuda.get_current_stream(index).ptr
-        stream = torch.cuda.get_stream_from_external(address, index)
-        with torch.cuda.device(index), torch.cuda.stream(stream):
-            yield tuple(map(torch.utils.dlpack.from_dlpack, arrays))
+    def cuda_pointer(self, x: Array) -> Any:
+        return x.data.ptr if x.flags.c_contiguous and x.data.ptr % 16 == 0 else None
+
+    def cuda_empty(self, like: Array, shape: tuple[int, ...], dtype: DType) -> Array:
+        return cupy.empty(shape, dtype)  # A kernel's launch has made its device the current one.
+
+    def snapshot(self, x: Array) -> Array:
+        return x.copy()
 
     def wait(self, x: Array) -> Array:
         x.device.synchronize()

@@ -7,6 +7,7 @@ from typing import Any
 from vsa.backends import available_backends, get_backend
 from vsa.cli.output import AsJson, print_json, print_table
 from vsa.registry import all_plugins
+from vsa.runtime import cuda
 from vsa.runtime.primitive import kernel_choice
 from vsa.runtime.threads import get_num_threads
 
@@ -51,14 +52,12 @@ def info(as_json: AsJson = False) -> None:
 
 def kernels_in_use() -> dict[str, str]:
     """What runs the primitives, for each kind of device."""
-    cpu, search = "portable", "matrix products"
+    cpu, search, gpu = "portable", "matrix products", "portable"
     if kernel_choice() != "portable":
         from vsa.memory.index.cpu.panels import BYTE_PRODUCTS
         from vsa.runtime.cpu.compiler import VECTOR_BYTES
 
         cpu = f"Numba, {8 * VECTOR_BYTES}-bit vectors"
         search = f"8-bit screening with {BYTE_PRODUCTS}" if BYTE_PRODUCTS else search
-    gpu = (
-        "Triton for the Hadamard transform and binding" if kernel_choice() == "cuda" else "portable"
-    )
+        gpu = f"portable, since {why}" if (why := cuda.obstacle()) else "Triton"
     return {"cpu": cpu, "cpu search": search, "gpu": gpu}

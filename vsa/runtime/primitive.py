@@ -12,7 +12,7 @@ import numpy as np
 
 from vsa.backends import BY_TYPE, HOST, Array, Backend, backend_of
 from vsa.backends.base import INTEGER, WIDE, Composite, Team, host_dtype_name, untraceable
-from vsa.extras import require
+from vsa.runtime import cuda
 from vsa.runtime.buffers import aligned_empty
 from vsa.runtime.shapes import Shape, Shapes
 from vsa.runtime.threads import with_team
@@ -131,6 +131,7 @@ class Primitive:
         self._title = self.definition.__name__.lstrip("_")
         chosen: dict[tuple[Any, ...], tuple[Function | None, bool]] = {}
         self._by_dtypes: dict[tuple[Any, ...], Function | None] = {}
+        self._on_cuda: dict[tuple[Any, ...], Function | None] = {}
         any_size = self.in_numpy
 
         # A plain function is the quickest to call, and small calls show every step.
@@ -254,13 +255,27 @@ class Primitive:
     def _without_views(
         self, backend: Backend, operands: Sequence[Any], options: dict[str, Any]
     ) -> Any:
+        if not (self.cuda and backend.on_cuda(*_arrays_of(operands))):
+            self.shapes.check(self._title, [x.shape for x in operands])
+            return backend.apply(self, operands, options)
+        key = tuple([(x.shape, x.dtype) for x in operands])
+        try:
+            kernel = self._on_cuda[key]
+        except KeyError:
+            if len(self._on_cuda) >= _REMEMBERED:
+                self._on_cuda.clear()
+            kernel = self._on_cuda[key] = self._for_cuda(self.cuda, backend, operands)
+        result = kernel and kernel(*operands, **options)
+        return backend.apply(self, operands, options) if result is None else result
+
+    def _for_cuda(self, target: str, backend: Backend, operands: Sequence[Any]) -> Function | None:
         self.shapes.check(self._title, [x.shape for x in operands])
-        wants_cuda = self.cuda and kernel_choice() == "cuda" and self.serves(backend, operands)
-        if self.cuda and wants_cuda and backend.on_cuda(*operands):
-            require("VSA_KERNELS=cuda", "torch", "triton")
-            if (result := self._kernel("cuda", self.cuda)(*operands, **options)) is not None:
-                return result
-        return backend.apply(self, operands, options)
+        is_taken = self._takes([backend.dtype_names.get(x.dtype) for x in operands])
+        if kernel_choice() == "portable" or not is_taken or any(0 in x.shape for x in operands):
+            return None
+        if (obstacle := cuda.obstacle()) and kernel_choice() == "cuda":
+            raise RuntimeError(f"VSA_KERNELS=cuda is set, but {obstacle}")
+        return None if obstacle else self._kernel("cuda", target)
 
     def _kernel(self, submodule: str, target: str) -> Function:
         return _imported(
@@ -274,10 +289,13 @@ def _imported(name: str) -> Function:
     return cast(Function, getattr(import_module(module), function))
 
 
+def _arrays_of(operands: Sequence[Any]) -> list[Array]:
+    return [own for x in operands for own in (x.arrays if isinstance(x, Composite) else (x,))]
+
+
 def _viewed(operands: Sequence[Any], any_size: bool) -> tuple[Backend, tuple[Any, ...] | None]:
     """The backend of any operands, and NumPy views of them if there are any."""
-    parts = [x.arrays if isinstance(x, Composite) else (x,) for x in operands]
-    arrays = [array for own in parts for array in own]
+    arrays = _arrays_of(operands)
     if set(map(type, arrays)) == {np.ndarray}:
         return HOST, tuple(operands)
     backend = reduce(Backend.with_other, map(backend_of, arrays))
@@ -286,8 +304,8 @@ def _viewed(operands: Sequence[Any], any_size: bool) -> tuple[Backend, tuple[Any
         return backend, None if views is None else tuple(operands)
     taken = iter(views)
     return backend, tuple(
-        x.on_host(*[next(taken) for _ in own]) if isinstance(x, Composite) else next(taken)
-        for x, own in zip(operands, parts, strict=True)
+        x.on_host(*[next(taken) for _ in x.arrays]) if isinstance(x, Composite) else next(taken)
+        for x in operands
     )
 
 

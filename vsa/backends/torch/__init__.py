@@ -1,7 +1,7 @@
 """PyTorch."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import array_api_compat.torch
@@ -147,14 +147,21 @@ class TorchBackend(Backend):
         return bool(x.device.type == "cpu")
 
     def on_cuda(self, *arrays: Array) -> bool:
+        if not _is_eager() or _needs_rule(arrays):
+            return False
+        index = arrays[0].get_device()
         return all(
-            x.is_cuda and type(x) in _PLAIN_TYPES and self.is_plain(x) for x in arrays
-        ) and all(x.device == arrays[0].device for x in arrays)
+            [type(x) in _PLAIN_TYPES and x.is_cuda and x.get_device() == index for x in arrays]
+        )
 
-    @contextmanager
-    def as_tensors(self, *arrays: Array) -> Iterator[tuple[Array, ...]]:
-        with torch.cuda.device_of(arrays[0]):  # type: ignore[no-untyped-call]
-            yield arrays
+    def cuda_stream(self, x: Array) -> tuple[int, int | None]:
+        return x.get_device(), None
+
+    def cuda_pointer(self, x: Array) -> Any:
+        return x if x.is_contiguous() and x.data_ptr() % 16 == 0 else None
+
+    def cuda_empty(self, like: Array, shape: tuple[int, ...], dtype: DType) -> Array:
+        return like.new_empty(shape, dtype=dtype)
 
     def snapshot(self, x: Array) -> Array:
         return x.detach().clone(memory_format=torch.contiguous_format)

@@ -38,7 +38,7 @@ def _scaled(key: Array) -> tuple[Array, Array, Array, Array]:
     return key, scales, power, floor
 
 
-@primitive("(n|1),(n|1),(n|1)->(n)", cpu="key_gradient")
+@primitive("(n|1),(n|1),(n|1)->(n)", cpu="key_gradient", cuda="key_gradient")
 def _key_gradient(g: Array, z: Array, key: Array) -> Array:
     xp, (key, scales, power, floor) = namespace(key), _scaled(key)
     is_guarded = power < floor
@@ -51,6 +51,7 @@ def _key_gradient(g: Array, z: Array, key: Array) -> Array:
 @primitive(
     "(n|1),(n|1)->(n)",
     cpu="guarded_divide",
+    cuda="guarded_divide",
     gradient=[lambda g, z, key: guarded_divide(g, key), _key_gradient],
 )
 def _guarded_divide(z: Array, key: Array) -> Array:

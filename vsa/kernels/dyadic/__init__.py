@@ -54,7 +54,7 @@ def _check_length(x: Array) -> None:
 @primitive(
     "(n),(n)->(n)",
     cpu="convolve",
-    cuda="vsa.kernels.hadamard.cuda:convolve",
+    cuda="convolve",
     dtypes=REAL,
     gradient=product_rules(_convolve),
     linear=True,

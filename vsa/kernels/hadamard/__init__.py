@@ -24,6 +24,8 @@ _EXPONENTS = {"backward": 0.0, None: 0.0, "ortho": 0.5, "forward": 1.0}
 _LARGEST_FACTOR = 64
 # A GPU multiplies matrices of integers one column at a time.
 _LARGEST_INTEGER_FACTOR = 4
+# Of a length that the GPU's kernel does not take whole, it takes a factor of up to this.
+_KERNEL_PART = 1 << 14
 
 
 def fwht(
@@ -231,7 +233,10 @@ def transform(
     if signs and not transposed:
         x = x * constant(named_signs, signs, n, like=x, dtype=x.dtype)
     done, is_scaled = 1, False
-    for order in [*_even_factors(n // prod(orders), largest), *orders[::-1]]:
+    if _LARGEST_FACTOR <= (part := min(n // prod(orders), _KERNEL_PART)) < n and backend.on_cuda(x):
+        x, done = transform(xp.reshape(x, (prod(shape) // part, part))), part
+    left = n // prod(orders) // done
+    for order in [*(_even_factors(left, largest) if left > 1 or n == 1 else ()), *orders[::-1]]:
         factor = constant(matrix, order, transposed, like=x, dtype=x.dtype)
         if exponent and not is_scaled:
             factor, is_scaled = factor * n**-exponent, True

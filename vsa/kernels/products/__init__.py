@@ -96,6 +96,7 @@ def _times_conjugate(x: Array, y: Array) -> Array:
 @primitive(
     "(m|1,n|1),(m|1,n|1)->(n)",
     cpu="sum_of_products",
+    cuda="sum_of_products",
     dtypes=_TUNED,
     gradient=product_rules(product, sums=True),
     linear=True,

@@ -51,7 +51,9 @@ def _even_numbers(dim: int) -> HostArray:
     return np.arange(2, 2 * dim + 2, 2, dtype=np.int32)
 
 
-@primitive("(n)->(n)", cpu="majority", dtypes=("float32", "float64", "int8", "int32"))
+@primitive(
+    "(n)->(n)", cpu="majority", cuda="majority", dtypes=("float32", "float64", "int8", "int32")
+)
 def _majority(x: Array, *, dim: int) -> Array:
     backend = backend_of(x)
     xp, is_negative = backend.xp, x < 0

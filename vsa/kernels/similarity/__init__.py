@@ -80,7 +80,7 @@ def _length_rule(g: Array, x: Array) -> Array:
     return g[..., None] * rescale(x, 1.0)
 
 
-@primitive("(n)->()", cpu="length", gradient=[_length_rule])
+@primitive("(n)->()", cpu="length", cuda="length", gradient=[_length_rule])
 def _length(x: Array) -> Array:
     scales = exact_scales(x)
     return backend_of(x).length(x * scales) / scales[..., 0]
@@ -90,7 +90,7 @@ def _rescale_rule(g: Array, x: Array, *, to: float) -> Array:
     return _across(g, x, to / nonzero_or_one(length(x)))
 
 
-@primitive("(n)->(n)", cpu="rescale", gradient=[_rescale_rule])
+@primitive("(n)->(n)", cpu="rescale", cuda="rescale", gradient=[_rescale_rule])
 def _rescale(x: Array, *, to: float) -> Array:
     x = x * exact_scales(x)
     return x * (to / nonzero_or_one(backend_of(x).length(x)))[..., None]
@@ -101,7 +101,10 @@ def _cosine_rule(g: Array, x: Array, y: Array) -> Array:
 
 
 @primitive(
-    "(n),(n)->()", cpu="cosine", gradient=[_cosine_rule, lambda g, x, y: _cosine_rule(g, y, x)]
+    "(n),(n)->()",
+    cpu="cosine",
+    cuda="cosine",
+    gradient=[_cosine_rule, lambda g, x, y: _cosine_rule(g, y, x)],
 )
 def _paired_cosine(x: Array, y: Array) -> Array:
     backend = backend_of(x)
@@ -113,7 +116,7 @@ def _paired_cosine(x: Array, y: Array) -> Array:
     return backend.xp.sum(x * y, axis=-1) / nonzero_or_one(backend.length(x) * backend.length(y))
 
 
-@primitive("(n),(n),()->(n)", cpu="across")
+@primitive("(n),(n),()->(n)", cpu="across", cuda="across")
 def _across(v: Array, x: Array, factors: Array) -> Array:
     """The part of `v` at right angles to `x`, times a factor: how a direction can change."""
     unit = rescale(x, 1.0)

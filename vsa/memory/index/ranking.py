@@ -12,7 +12,11 @@ _BLOCK_QUERIES = 1024
 _BLOCK_ELEMENTS = 1 << 22
 
 
-@primitive("(m,n)->(m,k),(m,k)", cpu="vsa.memory.index.cpu.ranking:top_k")
+@primitive(
+    "(m,n)->(m,k),(m,k)",
+    cpu="vsa.memory.index.cpu.ranking:top_k",
+    cuda="vsa.memory.index.cuda:top_k",
+)
 def top_k(scores: Array, *, k: int) -> Ranking:
     """The k ≤ n largest of each row, and their positions. Of equals the earlier wins.
 
@@ -53,6 +57,7 @@ def top_k_by_blocks(
     return best, places
 
 
+@primitive("(m,n)->(m,n),(m,1)", cuda="vsa.memory.index.cuda:exactly_scaled", in_numpy=True)
 def exactly_scaled(queries: Array) -> tuple[Array, Array]:
     """Queries at a safe scale, and what turns their dot products with unit vectors into cosines.
 
