@@ -44,6 +44,7 @@ def driver(monkeypatch, tmp_path):
     monkeypatch.setattr(triton.runtime.driver, "_active", driver)
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr("vsa.runtime.cuda.obstacle", lambda: None)
+    monkeypatch.setattr("vsa.runtime.primitive._kernel_choice", lambda: "cuda")
     monkeypatch.setattr(type(backend), "host_views", lambda *arrays, **_: None)
     monkeypatch.setattr(type(backend), "on_cuda", lambda *arrays: True)
     yield driver

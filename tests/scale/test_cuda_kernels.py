@@ -46,6 +46,7 @@ def gpu(request, monkeypatch):
     if INTERPRETED:
         backend = get_backend("torch")
         monkeypatch.setattr("vsa.runtime.cuda.obstacle", lambda: None)
+        monkeypatch.setattr("vsa.runtime.primitive._kernel_choice", lambda: "cuda")
         monkeypatch.setattr(backend, "host_views", lambda *arrays, **_: None)
         monkeypatch.setattr(backend, "on_cuda", lambda *arrays: all(map(backend.is_plain, arrays)))
     launching._ready.clear()

@@ -59,5 +59,6 @@ def kernels_in_use() -> dict[str, str]:
 
         cpu = f"Numba, {8 * VECTOR_BYTES}-bit vectors"
         search = f"8-bit screening with {BYTE_PRODUCTS}" if BYTE_PRODUCTS else search
+    if kernel_choice() == "cuda":
         gpu = f"portable, since {why}" if (why := cuda.obstacle()) else "Triton"
     return {"cpu": cpu, "cpu search": search, "gpu": gpu}

@@ -271,7 +271,7 @@ class Primitive:
     def _for_cuda(self, target: str, backend: Backend, operands: Sequence[Any]) -> Function | None:
         self.shapes.check(self._title, [x.shape for x in operands])
         is_taken = self._takes([backend.dtype_names.get(x.dtype) for x in operands])
-        if kernel_choice() == "portable" or not is_taken or any(0 in x.shape for x in operands):
+        if kernel_choice() != "cuda" or not is_taken or any(0 in x.shape for x in operands):
             return None
         if (obstacle := cuda.obstacle()) and kernel_choice() == "cuda":
             raise RuntimeError(f"VSA_KERNELS=cuda is set, but {obstacle}")
