@@ -45,3 +45,20 @@ class Training(Prepared):
 
     def time_epoch(self, *_: object) -> None:
         self.work()
+
+
+class Photographs(Prepared):
+    """An epoch of 512 colour images with the medium networks and HLB, on the CPU."""
+
+    params = ([32, 84],)
+    param_names = ("side",)
+    repeat = (3, 5, 1.0)
+
+    def prepare(self, side: int) -> Work:
+        space_on("torch", "hlb", 32)
+        pixels = _pixels(512, 3, side, side)
+        images = vsa.csps.Images(pixels, np.arange(len(pixels)) % 100)
+        return partial(vsa.csps.train, images, "hlb", size="medium", epochs=1, flip=True, shift=2)
+
+    def time_epoch(self, *_: object) -> None:
+        self.work()

@@ -65,7 +65,7 @@ def _rows(
     tiles = ()
     for i in tl.static_range(len(operands)):
         at, is_inside = _place(operands[i], rows // walks[i][0] % walks[i][1], LENGTHS[i], WIDTH)
-        tiles += (tl.load(at, is_inside, 0).to(tl.float32),)
+        tiles += (tl.load(at, is_inside, 0).to(tl.float32),)  # type: ignore[assignment]
     at, is_inside = _place(results[0], rows, LENGTHS[len(operands)], WIDTH)
     tl.store(at, FUNCTION(*(tiles + numbers)), is_inside & (rows < count))
 
