@@ -134,9 +134,9 @@ class Size(NamedTuple):
 
     host: dict[str, Any]
     linear_width: int
-    #: The adversary, and also the predictor unless there is a `resnet`.
+    #: The adversary, and also the predictor unless that is a `ResNet`.
     classifier: dict[str, Any]
-    resnet: dict[str, Any] | None = None
+    has_resnet: bool = False
     #: Where its defaults differ from those of `Settings`.
     schedule: dict[str, Any] | None = None
     linear_schedule: dict[str, Any] | None = None
@@ -151,7 +151,7 @@ SIZES = {
     "small": _SMALL,
     "medium": _SMALL._replace(
         host=_SMALL.host | {"gain": 0.05},
-        resnet={"widths": (32, 64, 160), "dense": 640},
+        has_resnet=True,
         schedule={"batch": 256, "rate": 0.02},
         linear_schedule={"batch": 256, "rate": 0.002},
     ),
@@ -174,8 +174,9 @@ def build_predictor(scheme: Scheme, shape: Shape, classes: int, size: str) -> nn
     """The built-in predictor for what is revealed, which has this shape."""
     if scheme.linear_host:
         return Classifier(shape, classes, (), depth=0, dense=0)
-    if layout := SIZES[size].resnet:
-        return ResNet(shape[0], classes, **layout)
+    if SIZES[size].has_resnet:  # A large image needs another level to be seen whole.
+        widths = (32, 64, 128, 192) if min(shape[1:]) >= 64 else (32, 64, 160)
+        return ResNet(shape[0], classes, widths, dense=640)
     return Classifier(shape, classes, **SIZES[size].classifier)
 
 
