@@ -22,12 +22,12 @@ for name in arguments.only or SCHEMES:
         print(f"alone: {csps.predictor_alone(train, test, **settings):.2f}%", flush=True)
         continue
     scheme = csps.get_scheme(name, **({"mu": 0.5} if name == "hlb" else {}))
-    start = time.process_time()
+    start = time.perf_counter()
     model = csps.train(train, scheme, **settings)
-    minutes = (time.process_time() - start) / 60
+    minutes = (time.perf_counter() - start) / 60
     result = csps.evaluate(*model, test, seed=0)
     top5 = "" if result.top5_accuracy is None else f" (top-5 {result.top5_accuracy:.2f}%)"
-    print(f"{name}: {result.accuracy:.2f}%{top5} after {minutes:.1f} minutes of processor time")
+    print(f"{name}: {result.accuracy:.2f}%{top5} after {minutes:.1f} minutes")
     print(f"  the host's share of the arithmetic: {result.host_share:.1f}%", flush=True)
     if name == "mask":  # Its predictor is another network.
         print(f"  its predictor alone: {csps.predictor_alone(train, test, name, **settings):.2f}%")
