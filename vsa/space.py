@@ -613,8 +613,8 @@ class Space:
     def _generate(
         self, make: Callable[..., HostArray], args: tuple[Any, ...], items: Sequence[Any]
     ) -> Array:
-        arguments = self.model, self.operands.dtype, *args
-        return self.operands.backend.generate(make, arguments, items, self.device, self.dtype)
+        backend, own = self.operands.backend, (self.backend, make, self.model, self.operands.dtype)
+        return backend.generate(vectors.on_threads_of, own + args, items, self.device, self.dtype)
 
 
 def as_name(name: object) -> Name:

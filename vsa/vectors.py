@@ -1,13 +1,15 @@
 """A space's own vectors, made on the host. These are pure, so tracers and workers can call them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from vsa.backends import HostArray
+from vsa.backends import HostArray, get_backend
 from vsa.locks import ForkSafeLock
 from vsa.model import Model
 from vsa.random.draws import Name, named_sources, sample_vectors, stream_sources
+from vsa.runtime.threads import with_team
 
 _lock = ForkSafeLock()
 
@@ -46,6 +48,12 @@ def named(model: Model, dtype: str, seed: int, names: Sequence[Name]) -> HostArr
         return named_sources(seed, names[start:stop])
 
     return sample_vectors(model.sample, sources, len(names), model.dim, dtype)
+
+
+def on_threads_of(library: str, make: Callable[..., HostArray], *args: Any) -> HostArray:
+    """`make(*args)` on a library's own threads, if it lends them. Ours would compete with those."""
+    vectors: HostArray = with_team(get_backend(library).team, make, args, {})
+    return vectors
 
 
 def identity(model: Model, dtype: str) -> HostArray:
