@@ -41,9 +41,10 @@ class Settings:
         """The size's own schedule, but for the settings that are given and not None."""
         if size not in SIZES:
             raise ValueError(f"size is one of {', '.join(SIZES)}, not {size!r}")
-        changes = {name: value for name, value in given.items() if value is not None}
-        schedule = SIZES[size].linear_schedule if scheme.linear_host else SIZES[size].schedule
-        return cls(size=size, **(schedule or {}) | changes)
+        chosen = {name: value for name, value in given.items() if value is not None}
+        if SIZES[size].for_photographs:
+            chosen = {"batch": 256, "rate": 0.002 if scheme.linear_host else 0.02} | chosen
+        return cls(size=size, **chosen)
 
     def __post_init__(self) -> None:
         for name, least in (("epochs", 1), ("batch", 2), ("shift", 0)):

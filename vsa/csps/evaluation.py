@@ -98,8 +98,7 @@ def predictor_alone(
     chosen, test = Settings.of(scheme, **settings), test.matching(images.shape, images.classes)
     with seeded(chosen.seed):
         if predictor is None:
-            layout = images.shape, len(images.classes), chosen.size
-            predictor = build_predictor(scheme, *layout)
+            predictor = build_predictor(scheme, images.shape, len(images.classes), chosen.size)
         fit(predictor, images.pixels, images.targets, chosen, get_backend("torch").device(device))
     return accuracy(infer(predictor, test.pixels), test.targets)
 

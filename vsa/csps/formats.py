@@ -20,18 +20,8 @@ MAX_BYTES = 16 << 30
 Labelled = tuple[HostArray, HostArray]
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
-_MAT_TYPES = {
-    1: "i1",
-    2: "u1",
-    3: "i2",
-    4: "u2",
-    5: "i4",
-    6: "u4",
-    7: "f4",
-    9: "f8",
-    12: "i8",
-    13: "u8",
-}
+_MAT_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 12: "i8", 13: "u8"}
+_MAT_TYPES |= {7: "f4", 9: "f8"}
 _MAT_MATRIX, _MAT_COMPRESSED, _MAT_COMPLEX, _MAT_NUMERIC_CLASSES = 14, 15, 0x800, range(6, 16)
 _CIFAR_PIXELS = 3 * 32 * 32
 _NPZ_KEYS = ("x", "images", "data"), ("y", "labels", "targets")

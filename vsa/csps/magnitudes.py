@@ -7,6 +7,7 @@ import numpy as np
 from vsa.backends import HostArray
 from vsa.csps.hiding import pad
 from vsa.kernels.hadamard import fwht, nearest_powers_of_two
+from vsa.kernels.similarity import cosine
 
 
 def _hadamard(images: HostArray) -> HostArray:
@@ -41,5 +42,4 @@ def magnitudes(images: HostArray) -> dict[str, HostArray]:
 def correlation(x: HostArray, y: HostArray) -> float:
     """The mean of the Pearson correlations of each row of `x` with that row of `y`."""
     x, y = (rows - rows.mean(axis=1, keepdims=True, dtype=np.float64) for rows in (x, y))
-    lengths = np.sqrt(np.vecdot(x, x) * np.vecdot(y, y))
-    return float(np.mean(np.vecdot(x, y) / np.where(lengths > 0, lengths, 1)))
+    return float(np.mean(cosine(x, y)))

@@ -130,16 +130,13 @@ class ResNet(nn.Module):
 
 
 class Size(NamedTuple):
-    """The networks' arguments, and the schedule that suits them."""
+    """The networks' arguments."""
 
     host: dict[str, Any]
     linear_width: int
-    #: The adversary, and also the predictor unless that is a `ResNet`.
+    #: The adversary, and also the predictor unless the size is for photographs.
     classifier: dict[str, Any]
-    has_resnet: bool = False
-    #: Where its defaults differ from those of `Settings`.
-    schedule: dict[str, Any] | None = None
-    linear_schedule: dict[str, Any] | None = None
+    for_photographs: bool = False
 
 
 _SMALL = Size(
@@ -149,12 +146,7 @@ _SMALL = Size(
 )
 SIZES = {
     "small": _SMALL,
-    "medium": _SMALL._replace(
-        host=_SMALL.host | {"gain": 0.05},
-        has_resnet=True,
-        schedule={"batch": 256, "rate": 0.02},
-        linear_schedule={"batch": 256, "rate": 0.002},
-    ),
+    "medium": _SMALL._replace(host=_SMALL.host | {"gain": 0.05}, for_photographs=True),
     "paper": Size(
         host={"widths": (64, 128, 256, 512, 1024), "depth": 2, "patch": 1},
         linear_width=4096,
@@ -174,7 +166,7 @@ def build_predictor(scheme: Scheme, shape: Shape, classes: int, size: str) -> nn
     """The built-in predictor for what is revealed, which has this shape."""
     if scheme.linear_host:
         return Classifier(shape, classes, (), depth=0, dense=0)
-    if SIZES[size].has_resnet:  # A large image needs another level to be seen whole.
+    if SIZES[size].for_photographs:  # A large image needs another level to be seen whole.
         widths = (32, 64, 128, 192) if min(shape[1:]) >= 64 else (32, 64, 160)
         return ResNet(shape[0], classes, widths, dense=640)
     return Classifier(shape, classes, **SIZES[size].classifier)
