@@ -81,6 +81,14 @@ def test_a_row_too_long_for_shared_memory_is_taken_in_parts(driver, monkeypatch)
     assert launch.args[-1] == 16384
 
 
+@needs_triton
+def test_a_kernel_that_cannot_be_built_leaves_the_call_to_the_definition(driver, monkeypatch):
+    monkeypatch.setattr("vsa.runtime.cuda.launching.kernel_choice", lambda: "auto")
+    driver.launcher_cls.side_effect = RuntimeError("Failed to find C compiler")
+    with pytest.warns(UserWarning, match="Failed to find C compiler"):
+        assert vsa.fwht(torch.tensor([1.0, 2.0])).tolist() == [3, -1]
+
+
 def test_without_triton_a_gpu_takes_the_definitions():
     code = """
 import torch, vsa

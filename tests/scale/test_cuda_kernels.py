@@ -48,7 +48,7 @@ def gpu(request, monkeypatch):
         monkeypatch.setattr("vsa.runtime.cuda.obstacle", lambda: None)
         monkeypatch.setattr("vsa.runtime.primitive._kernel_choice", lambda: "cuda")
         monkeypatch.setattr(backend, "host_views", lambda *arrays, **_: None)
-        monkeypatch.setattr(backend, "on_cuda", lambda *arrays: all(map(backend.is_plain, arrays)))
+        monkeypatch.setattr(torch.Tensor, "is_cuda", True)
     launching._ready.clear()
     yield request.param
     launching._ready.clear()
@@ -214,6 +214,14 @@ def test_gradients(gpu, rng, model, operation, count):
         return torch.cat(torch.autograd.grad(function(x, y).sin().sum(), [x, y]))
 
     close(launched(count, gradients, "float32"), launched(0, gradients, "float64"), 1e-4)
+
+
+def test_gradients_that_have_no_memory(gpu, rng):
+    if gpu.name != "torch":
+        pytest.skip("only Torch has gradients")
+    x = gpu.array(rng.normal(size=8)).requires_grad_()
+    close(torch.autograd.functional.jacobian(vsa.fwht, x, vectorize=True), hadamard(8))
+    close(torch.autograd.grad(torch.sgn(vsa.fwht(x)).sum(), x)[0], np.zeros(8))
 
 
 @pytest.mark.skipif(INTERPRETED, reason="it needs streams")

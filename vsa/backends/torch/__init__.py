@@ -41,6 +41,11 @@ def host_view(x: torch.Tensor) -> HostArray:
     return x.numpy()
 
 
+def _has_memory(x: Array) -> bool:
+    """Autograd also passes batched gradients, and zeros, that have none."""
+    return type(x) in _PLAIN_TYPES and torch._C._has_storage(x) and not x._is_zerotensor()
+
+
 def _needs_rule(operands: Sequence[Array]) -> bool:
     is_plain = all(type(x) in _PLAIN_TYPES for x in operands)
     return is_plain and torch.is_grad_enabled() and any(x.requires_grad for x in operands)
@@ -150,9 +155,7 @@ class TorchBackend(Backend):
         if not _is_eager() or _needs_rule(arrays):
             return False
         index = arrays[0].get_device()
-        return all(
-            [type(x) in _PLAIN_TYPES and x.is_cuda and x.get_device() == index for x in arrays]
-        )
+        return all([_has_memory(x) and x.is_cuda and x.get_device() == index for x in arrays])
 
     def cuda_stream(self, x: Array) -> tuple[int, int | None]:
         return x.get_device(), None

@@ -38,7 +38,7 @@ def _sums(y: Array, x: Array, indices: Array = None) -> Launch | None:
     programs = prod(batch) * ceil_div(n, _WIDTH)
     parts = min(ceil_div(terms, _PART_TERMS), ceil_div(_ENOUGH_PROGRAMS, programs))
     result = (*batch, n) if parts == 1 else (*batch, parts, n), dtype
-    arguments = walks, (shapes[0][-2], shapes[1][-2]), terms, parts, n, _TERMS, _WIDTH
+    arguments = walks, (shapes[0][-2], shapes[1][-2]), terms, parts, x.shape[0], n, _TERMS, _WIDTH
     return Launch(_add_up, programs * parts, _WARPS, [result], arguments)
 
 
@@ -50,6 +50,7 @@ def _add_up(
     extents: tl.tuple,
     terms: tl.tensor,
     parts: tl.tensor,
+    table_rows: tl.tensor,
     N: tl.constexpr,
     TERMS: tl.constexpr,
     WIDTH: tl.constexpr,
@@ -66,7 +67,7 @@ def _add_up(
         y = tl.load(operands[0] + y_rows * N + columns, is_inside, 0)
         if len(operands) == 3:
             x_rows = tl.load(operands[2] + x_rows, own < terms, -1).to(tl.int64)
-            is_inside &= x_rows >= 0
+            is_inside &= (x_rows >= 0) & (x_rows < table_rows)
         x = tl.load(operands[1] + x_rows * N + columns, is_inside, 0)
         sums += x.to(sums.dtype) * y.to(sums.dtype)
     tl.store(results[0] + row.to(tl.int64) * N + columns, tl.sum(sums, 0), columns < N)

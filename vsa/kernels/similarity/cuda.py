@@ -44,7 +44,7 @@ _rescaled = on_rows(_rescale)
 
 
 def rescale(x: Array, to: float) -> Array | None:
-    return _rescaled(x, to=float(to))
+    return _rescaled(x, to=float(to)) if isinstance(to, (int, float)) else None
 
 
 def across(v: Array, x: Array, factors: Array) -> Array | None:

@@ -17,7 +17,7 @@ _MOST_K, _CHUNK, _LONGEST_CHUNK = 32, 1024, 8192
 
 
 def top_k(scores: Array, k: int) -> Ranking | None:
-    found: Ranking | None = _best_of_chunks(scores, k=k)
+    found: Ranking | None = _best_of_chunks(scores, k=(k := int(k)))
     while found is not None and found[0].shape[-1] > k:
         found = _best_of_chunks(*found, k=k)
     return found

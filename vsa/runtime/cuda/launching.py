@@ -1,5 +1,6 @@
 """Launching a Triton kernel, with all that depends only on shapes worked out once."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
 from math import prod
@@ -10,6 +11,7 @@ from triton import MockTensor
 from triton.runtime.errors import OutOfResources
 
 from vsa.backends import Array, Backend, backend_of
+from vsa.runtime.primitive import kernel_choice
 
 Shape = tuple[int, ...]
 Function = Callable[..., Any]
@@ -72,6 +74,11 @@ def _prepared(
     try:
         kernel = _compiled(launch, [backend.dtype_name(x) for x in operands])
     except OutOfResources:  # This GPU has too little shared memory for so long a row.
+        return None
+    except Exception as error:  # Triton runs compilers and writes to a cache, and either can fail.
+        if kernel_choice() == "cuda":
+            raise
+        warnings.warn(f"Triton built no kernel, so this call is slower: {error}", stacklevel=1)
         return None
     kinds = [(shape, backend.dtype(dtype)) for shape, dtype in launch.results]
     empty, pointer, arguments = backend.cuda_empty, backend.cuda_pointer, launch.arguments
