@@ -83,6 +83,9 @@ class Model(ABC):
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, kw_only=True)(cls)
+        for given in (cls.laws, cls.lacks):
+            if isinstance(given, str) and given:
+                raise TypeError(f"laws and lacks are sets of names, such as {{{given!r}}}")
         if unknown := set(cls.lacks) - set(USUAL_LAWS):
             raise ValueError(f"a model can lack {', '.join(USUAL_LAWS)}, but not {unknown.pop()!r}")
         cls.lacks = frozenset(cls.lacks)
@@ -232,7 +235,10 @@ class Model(ABC):
 
     def _as_key(self, x: Array) -> Array:
         if "commutative" not in self.laws:
-            raise NotImplementedError(f"{type(self).__name__} cannot recover a key")
+            raise NotImplementedError(
+                f"{type(self).__name__} cannot recover a key: its binding does not commute, "
+                "and it does not define that method"
+            )
         return x
 
     def _identity_like(self, x: Array) -> Array:

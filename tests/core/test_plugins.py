@@ -1,4 +1,5 @@
 import json
+from importlib.metadata import version
 
 import pytest
 from support import ROOT, python
@@ -24,6 +25,11 @@ class WrongAdjoint(VTB):
 class Adds(MAPC):
     def bind(self, x, key):
         return x + key
+
+
+class WrongInverseTransform(HRR):
+    def inverse_transform(self, spectrum):
+        return 2 * super().inverse_transform(spectrum)
 
 
 class ShiftsLikeItBinds(HRR):
@@ -55,6 +61,7 @@ class Overwrites(MAPC):
     [
         (ClaimsToCommute, "commutative on numpy"),
         (ClaimsSelfInverse, "self-inverse on numpy"),
+        (WrongInverseTransform, "inverse_transform undoes transform"),
         (WrongAdjoint, "adjoint on numpy"),
         (Adds, "linear on numpy"),
         (ShiftsLikeItBinds, "permute on numpy: .*scramble"),
@@ -120,3 +127,12 @@ def test_check_command_fails_and_says_why(bad_plugins):
     done = python(*command, check=False, PYTHONPATH=bad_plugins)
     assert done.returncode == 1
     assert "bind(x, y) = bind(y, x)" in done.stdout
+
+
+def test_laws_written_as_one_string_are_refused():
+    with pytest.raises(TypeError, match="sets of names"):
+        type("Forgetful", (VTB,), {"laws": "associative"})
+
+
+def test_the_version_option():
+    assert python("-m", "vsa.cli", "--version").stdout == f"vsa {version('vsa')}\n"

@@ -4,8 +4,9 @@ import re
 import signal
 import sys
 import warnings
+from importlib import metadata
 from io import TextIOWrapper
-from typing import cast
+from typing import Annotated, cast
 
 import typer
 
@@ -26,6 +27,20 @@ app.command()(info)
 app.command()(check)
 app.add_typer(multilabel.app, name="multilabel")
 app.add_typer(csps.app, name="csps")
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"vsa {metadata.version('vsa')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None: ...
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vsa.cli.output import AsJson, print_json, print_table, progress_bar
+from vsa.cli.output import AsJson, complain, print_json, print_table, progress_bar
 from vsa.testing import model_checks
 
 
@@ -32,6 +32,8 @@ def check(
         rows = [[name, *(row.get(each, "") for each in backends)] for name, row in verdicts.items()]
         title = f"{model}: {len(outcomes) - len(failures)} of {len(outcomes)} checks passed"
         print_table(title, ["check", *backends], rows)
+        if len(backends) == 1 and not backend:
+            complain("warning", "only NumPy is installed; add array-api-strict to test portability")
         if failures:
             rows = [[failure.name, failure.backend, str(failure.problem)] for failure in failures]
             print_table("Failures", ["check", "backend", "problem"], rows)

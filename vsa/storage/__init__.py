@@ -146,7 +146,10 @@ def _is_space(saved: Any) -> bool:
 
 def _describe(space: Space) -> dict[str, Any]:
     if not isinstance(space.source, str):
-        raise TypeError(f"cannot save a space of {space.name}, which is not an installed plugin")
+        raise TypeError(
+            f"cannot save a space that was made from the class {space.name}; "
+            "give Space the name of an installed plugin"
+        )
     settings = {"model": space.name, "dim": space.dim, "seed": space.seed, "options": space.options}
     return {**settings, "dtype": space.operands.dtype, "drawn": space.stream.position}
 

@@ -117,6 +117,8 @@ def model_checks(
     if unknown := set(cls.laws) - set(BY_LAW):
         raise ValueError(f"there is no law {unknown.pop()!r}; the laws: {', '.join(BY_LAW)}")
     names = [name for name in _CHECKS if cls.obeys(*NEEDS.get(name, ()))]
+    if not getattr(cls, "transforms", False):
+        names.remove("transform")
     dim = nearest_dims(cls, _DIM, options)[1]
     return [
         Check(name, backend, model, dim, options, device)

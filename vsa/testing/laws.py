@@ -1,11 +1,12 @@
 """Checks of a model's mathematics."""
 
 from collections.abc import Callable
-from typing import get_args
+from typing import cast, get_args
 
 import numpy as np
 
 from vsa.backends import Array, HostArray, namespace, to_numpy
+from vsa.elementwise import ElementwiseModel
 from vsa.model import Law, UsualLaw
 from vsa.random.draws import Draws, stream_sources
 from vsa.space import Space
@@ -80,6 +81,13 @@ def bundle(space: Space) -> None:
     expect_close(both[1, :], space.bundle(x), "bundle takes a batch, and works along axis -2")
 
 
+def transform(space: Space) -> None:
+    model, x = cast(ElementwiseModel, space.model), space.random(4)
+    expect_close(
+        model.inverse_transform(model.transform(x)), x, "inverse_transform undoes transform"
+    )
+
+
 def dissimilar(space: Space) -> None:
     x, y = batches(space, 2)
     largest = max(_largest_cosine(space, space.bind(x, y), operand) for operand in (x, y))
@@ -100,7 +108,8 @@ def adjoint(space: Space) -> None:
     z = space.bind(x + other, key)
     left = np.vecdot(to_numpy(space.bind(x, key)), to_numpy(z))
     right = np.vecdot(to_numpy(x), to_numpy(space.model.adjoint(z, key)))
-    expect_close(right, left, "⟨bind(x, key), z⟩ = ⟨x, adjoint(z, key)⟩")
+    hint = " (the transform must preserve angles)" * getattr(space.model, "transforms", False)
+    expect_close(right, left, f"⟨bind(x, key), z⟩ = ⟨x, adjoint(z, key)⟩{hint}")
 
 
 def unbind(space: Space) -> None:
@@ -171,7 +180,7 @@ Checks = dict[str, Callable[[Space], None]]
 UNIVERSAL: Checks = {
     check.__name__.replace("zero_", "zero-"): check
     for check in (
-        *(sampling, energy, zero_mean, similarity, dissimilar, linear, adjoint, unbind),
+        *(sampling, energy, transform, zero_mean, similarity, dissimilar, linear, adjoint, unbind),
         *(bundle, bind_bundle, bind_all, normalize, permute),
     )
 }
