@@ -12,11 +12,13 @@ parser.add_argument("data")
 parser.add_argument("--only", action="append", choices=SCHEMES, help="may be repeated")
 parser.add_argument("--epochs", type=int)
 parser.add_argument("--resize", type=int)
+parser.add_argument("--shift", type=int, help="by default an eighth of the side")
 parser.add_argument("--audit", type=int, metavar="SAMPLES", help="attack each model too")
 arguments = parser.parse_args()
 
-settings = {"size": "medium", "epochs": arguments.epochs, "flip": True, "shift": 2, "seed": 0}
 train, test = csps.read_dataset(arguments.data, resize=arguments.resize)
+shift = min(train.shape[1:]) // 8 if arguments.shift is None else arguments.shift
+settings = {"size": "medium", "epochs": arguments.epochs, "flip": True, "shift": shift, "seed": 0}
 for name in arguments.only or SCHEMES:
     if name == "alone":
         print(f"alone: {csps.predictor_alone(train, test, **settings):.2f}%", flush=True)

@@ -65,7 +65,7 @@ def train(
     size: Annotated[
         str, typer.Option(help="small; medium for photographs; paper for a GPU.")
     ] = "small",
-    epochs: Annotated[int | None, typer.Option(min=1, show_default="10; medium: 20")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, show_default="10; medium: 25")] = None,
     batch: Annotated[int | None, typer.Option(min=2, show_default="128; medium: 256")] = None,
     rate: Annotated[
         float | None,

@@ -20,7 +20,7 @@ from vsa.operands import positive, whole_number
 
 _WARM_UP, _WEIGHT_DECAY, _SMOOTHING = 0.1, 0.05, 0.05
 # Muon's rate is this multiple of AdamW's in runs of up to so many steps.
-_MUON_FACTOR, _MUON_STEPS, _MUON_MOMENTUM = 10, 200, 0.7
+_MUON_FACTOR, _MUON_STEPS, _MUON_MOMENTUM = 10, 800, 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,8 @@ class Settings:
             raise ValueError(f"size is one of {', '.join(SIZES)}, not {size!r}")
         chosen = {name: value for name, value in given.items() if value is not None}
         if SIZES[size].for_photographs:
-            chosen = {"batch": 256, "rate": 0.002 if scheme.linear_host else 0.02} | chosen
+            rate = 0.002 if scheme.linear_host else 0.02
+            chosen = {"epochs": 25, "batch": 256, "rate": rate} | chosen
         return cls(size=size, **chosen)
 
     def __post_init__(self) -> None:
