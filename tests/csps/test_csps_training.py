@@ -105,9 +105,8 @@ def test_it_learns_on_a_gpu(gpu, scheme, size, digits, tmp_path):
 
 
 def test_a_size_has_its_own_schedule():
-    settings = descent.Settings.of(csps.get_scheme(), "medium", rate=None, batch=7)
+    settings = descent.Settings.of("medium", rate=None, batch=7)
     assert (settings.epochs, settings.rate, settings.batch) == (25, 0.02, 7)
-    assert descent.Settings.of(csps.get_scheme("mask"), "medium").rate == 0.002
 
 
 @pytest.mark.parametrize("shape", [(8, 40), (40, 8)])

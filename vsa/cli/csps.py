@@ -69,9 +69,7 @@ def train(
     batch: Annotated[int | None, typer.Option(min=2, show_default="128; medium: 256")] = None,
     rate: Annotated[
         float | None,
-        typer.Option(
-            help="The highest learning rate.", show_default="0.01; medium: 0.02, or 0.002 with mask"
-        ),
+        typer.Option(help="The highest learning rate.", show_default="0.01; medium: 0.02"),
     ] = None,
     reversal: Annotated[float, typer.Option(help="The adversary's weight on the host.")] = 0.3,
     shift: Annotated[int, typer.Option(min=0, help="Move images by up to so many pixels.")] = 0,
@@ -89,7 +87,7 @@ def train(
 
     chosen = _scheme(scheme, option)
     schedule = {"epochs": epochs, "batch": batch, "rate": rate, "reversal": reversal}
-    settings = asdict(Settings.of(chosen, size, **schedule, shift=shift, flip=flip, seed=seed))
+    settings = asdict(Settings.of(size, **schedule, shift=shift, flip=flip, seed=seed))
     _check_folder(out, resume)
     images, tests = _read(data, test, resize)
     out.mkdir(parents=True, exist_ok=True)

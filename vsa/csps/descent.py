@@ -15,7 +15,6 @@ from vsa.backends import HostArray, to_numpy
 from vsa.csps.images import as_floats
 from vsa.csps.inference import mixed_precision
 from vsa.csps.networks import SIZES, ResNet
-from vsa.csps.schemes import Scheme
 from vsa.operands import positive, whole_number
 
 _WARM_UP, _WEIGHT_DECAY, _SMOOTHING = 0.1, 0.05, 0.05
@@ -37,14 +36,13 @@ class Settings:
     seed: int | None = None
 
     @classmethod
-    def of(cls, scheme: Scheme, size: str = "small", **given: Any) -> Self:
+    def of(cls, size: str = "small", **given: Any) -> Self:
         """The size's own schedule, but for the settings that are given and not None."""
         if size not in SIZES:
             raise ValueError(f"size is one of {', '.join(SIZES)}, not {size!r}")
         chosen = {name: value for name, value in given.items() if value is not None}
         if SIZES[size].for_photographs:
-            rate = 0.002 if scheme.linear_host else 0.02
-            chosen = {"epochs": 25, "batch": 256, "rate": rate} | chosen
+            chosen = {"epochs": 25, "batch": 256, "rate": 0.02} | chosen
         return cls(size=size, **chosen)
 
     def __post_init__(self) -> None:

@@ -95,7 +95,7 @@ def predictor_alone(
     100.0
     """
     scheme = get_scheme(scheme)
-    chosen, test = Settings.of(scheme, **settings), test.matching(images.shape, images.classes)
+    chosen, test = Settings.of(**settings), test.matching(images.shape, images.classes)
     with seeded(chosen.seed):
         if predictor is None:
             predictor = build_predictor(scheme, images.shape, len(images.classes), chosen.size)

@@ -92,8 +92,7 @@ def train(
     >>> client.classes
     ('a', 'b')
     """
-    scheme = get_scheme(scheme)
-    chosen = Settings.of(scheme, **settings)
+    scheme, chosen = get_scheme(scheme), Settings.of(**settings)
     _check(images, chosen)
     if checkpoint is not None:
         check_writable(checkpoint)
