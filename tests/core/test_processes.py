@@ -8,7 +8,8 @@ import pytest
 from support import close, python
 
 import vsa
-from vsa.runtime.threads import run_tasks
+from vsa.backends import get_backend
+from vsa.runtime.threads import run_tasks, with_team
 
 KERNELS_AGREE = """if True:
     import numpy as np, vsa
@@ -153,3 +154,13 @@ def test_one_message_names_every_missing_package():
     result = python("-c", program, "multilabel", "train", *arguments, check=False)
     assert result.returncode == 1
     assert result.stderr.endswith("pip install scipy torch\n")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128", "int32"])
+@pytest.mark.parametrize("layout", ["plain", "read-only", "reversed"])
+def test_products_of_views_on_torchs_threads(dtype, layout, rng):
+    a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in [(8, 1024), (100, 1024)])
+    b = b[::-1] if layout == "reversed" else b
+    b.flags.writeable = layout != "read-only"
+    found = with_team(get_backend("torch").team, vsa.kernels.matmul, (a, b.T), {})
+    np.testing.assert_array_equal(found, np.einsum("ik,jk->ij", a, b), strict=True)

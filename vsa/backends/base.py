@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -44,8 +44,6 @@ Device: TypeAlias = Any
 Namespace: TypeAlias = Any
 HostArray: TypeAlias = npt.NDArray[Any]
 
-Team: TypeAlias = Callable[[Callable[[], None], int], bool]
-
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 HALF = ("float16", "bfloat16")
@@ -72,6 +70,15 @@ def untraceable(function: _Function) -> _Function:
     # What `torch.compiler.assume_constant_result` does, without importing Torch.
     function._dynamo_marked_constant = True  # type: ignore[attr-defined]
     return function
+
+
+class Team(NamedTuple):
+    """Threads that a library keeps waiting, and lends. Any others would compete with them."""
+
+    #: Calls a function on each of so many threads, or says that it cannot.
+    run: Callable[[Callable[[], None], int], bool]
+    #: The library's product of NumPy matrices, or `None` if it cannot take them.
+    matmul: Callable[[HostArray, HostArray], HostArray | None]
 
 
 class Composite:

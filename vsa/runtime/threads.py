@@ -161,6 +161,10 @@ def with_team(
         _lent_team.reset(token)
 
 
+def lent_team() -> Team | None:
+    return _lent_team.get()
+
+
 def run_tasks(task: Callable[[int], object], count: int) -> None:
     """Call `task(0)` to `task(count - 1)` in any order. Nested calls stay on their thread."""
     helpers = 0 if _inside_task.get() else min(get_num_threads(), count) - 1
@@ -170,7 +174,7 @@ def run_tasks(task: Callable[[int], object], count: int) -> None:
         return
     job = _Job(task, count)
     team, context = _lent_team.get(), copy_context()
-    if team is not None and team(lambda: context.copy().run(job.work), get_num_threads()):
+    if team is not None and team.run(lambda: context.copy().run(job.work), get_num_threads()):
         context.run(job.work)  # Nothing is left, unless a signal cut the team's work short.
     else:
         _pool.run(job, helpers)

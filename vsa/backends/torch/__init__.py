@@ -10,9 +10,9 @@ import torch
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling, is_dynamo_compiling
 
-from vsa.backends.base import BFLOAT16_BITS, Array, Backend, Device, DType, HostArray
+from vsa.backends.base import BFLOAT16_BITS, Array, Backend, Device, DType, HostArray, Team
 from vsa.backends.torch.gradients import WithRule
-from vsa.backends.torch.openmp import run_on_team
+from vsa.backends.torch.openmp import can_lend, run_on_team
 from vsa.backends.torch.precision import UnroundedProduct, rounds_products
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class TorchBackend(Backend):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.team = run_on_team
+        self.team = Team(run_on_team, self._host_product)
         self.multiply = torch.mul  # The operator has more overhead.
 
     def move(self, x: Array, device: Device) -> Array:
@@ -208,6 +208,12 @@ class TorchBackend(Backend):
         # A trace would not record the change of a setting.
         wide = torch.complex128 if a.is_complex() else torch.float64
         return (a.to(wide) @ b.to(wide)).to(a.dtype)
+
+    def _host_product(self, a: HostArray, b: HostArray) -> HostArray | None:
+        can_view = all([x.flags.writeable and min(x.strides) >= 0 for x in (a, b)])
+        if not (can_view and a.dtype == b.dtype and a.dtype.char in "fdFD" and can_lend()):
+            return None
+        return self.to_numpy(self.matmul(torch.from_numpy(a), torch.from_numpy(b)))
 
     def nonzero_or_one(self, x: Array) -> Array:
         return x + x.logical_not()  # A sum's gradient costs nothing, unlike that of `where`.

@@ -43,12 +43,16 @@ def _parallel() -> Any:
     return parallel
 
 
+def can_lend() -> bool:
+    """OpenMP hangs in a forked child, and another thread would get a team of its own."""
+    is_main = os.getpid() == _PROCESS and threading.current_thread() is threading.main_thread()
+    return is_main and _parallel() is not None
+
+
 def run_on_team(work: Callable[[], None], threads: int) -> bool:
     """Call `work` on each of Torch's threads, the caller's included, or say that it cannot."""
-    # OpenMP hangs in a forked child, and a team of another size would start threads anew.
-    if os.getpid() != _PROCESS or threads != torch.get_num_threads():
-        return False
-    if threading.current_thread() is not threading.main_thread() or _parallel() is None:
+    # A team of another size would start threads anew.
+    if not can_lend() or threads != torch.get_num_threads():
         return False
     _parallel()(_ENTER, work, threads, 0)
     return True

@@ -2,11 +2,14 @@
 
 from vsa.backends import Array, ArrayT, backend_of
 from vsa.runtime.primitive import primitive
+from vsa.runtime.threads import lent_team
 
 # Below this many multiplications, the library's own product has less overhead.
 _LEAST_PRODUCTS = 1 << 24
 # With fewer rows or columns, memory bounds the product and not arithmetic.
 _LEAST_SIDE = 32
+# From about this many, a BLAS uses its threads.
+_THREADED_PRODUCTS = 1 << 18
 
 
 def matmul(a: ArrayT, b: ArrayT, scale: float = 1.0) -> ArrayT:
@@ -27,11 +30,22 @@ def matmul(a: ArrayT, b: ArrayT, scale: float = 1.0) -> ArrayT:
     >>> vsa.kernels.matmul(np.ones((1, 2)), np.eye(2), scale=3).tolist()
     [[3.0, 3.0]]
     """
-    product = _large_product(a, b) if _is_large(a, b) else backend_of(a).matmul(a, b)
+    product = _large_product(a, b) if _is_large(a, b) else _library_product(a, b)
     if scale != 1:
         product *= scale
     result: ArrayT = product
     return result
+
+
+def _library_product(a: Array, b: Array) -> Array:
+    """On views of another library's arrays, NumPy's BLAS would spin against its threads."""
+    backend = backend_of(a)
+    team = lent_team() if backend.is_host and b.ndim == 2 else None
+    if team is not None and a.size * b.shape[1] >= _THREADED_PRODUCTS:
+        product = team.matmul(a, b)
+        if product is not None:
+            return product
+    return backend.matmul(a, b)
 
 
 def _is_large(a: Array, b: Array) -> bool:
@@ -48,4 +62,4 @@ def _is_large(a: Array, b: Array) -> bool:
     gradient=[lambda g, a, b: matmul(g, b.mT), lambda g, a, b: matmul(a.mT, g)],
 )
 def _large_product(a: Array, b: Array) -> Array:
-    return backend_of(a).matmul(a, b)
+    return _library_product(a, b)
