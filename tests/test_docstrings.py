@@ -4,6 +4,7 @@ import doctest
 import inspect
 import re
 from importlib import import_module
+from typing import TypeAliasType
 
 import numpy as np
 import pytest
@@ -28,7 +29,8 @@ WITHOUT_SECTIONS = {"Host.__call__", "Images.split", "available_schemes"}
 
 def is_checked(own):
     is_ours = (getattr(own, "__module__", None) or "").startswith("vsa")
-    return is_ours and not {own.__name__, own.__qualname__} & EXEMPT
+    is_alias = isinstance(own, TypeAliasType)
+    return is_ours and not is_alias and not {own.__name__, own.__qualname__} & EXEMPT
 
 
 def methods(cls):

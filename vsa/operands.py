@@ -122,7 +122,7 @@ class Operands:
             )
         if values and find_backend(values[0]) is not None:
             return self._stack(values)
-        host = np.asarray(values)
+        host: HostArray = np.asarray(values)
         if host.dtype.kind not in "iufc":
             raise TypeError(
                 f"vectors hold numbers, not {host.dtype.name}; for names, use space[...]"

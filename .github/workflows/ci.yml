@@ -15,7 +15,7 @@ jobs:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: .ci/run
 
   platforms:
@@ -26,11 +26,11 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-24.04-arm, python: "3.12", versions: highest }
-          - { os: macos-latest, python: "3.12", versions: highest }
-          - { os: windows-latest, python: "3.12", versions: highest }
-          - { os: ubuntu-latest, python: "3.13", versions: highest }
-          - { os: ubuntu-latest, python: "3.11", versions: lowest }
+          - { os: ubuntu-24.04-arm, python: "3.15", versions: highest }
+          - { os: macos-latest, python: "3.15", versions: highest }
+          - { os: windows-latest, python: "3.15", versions: highest }
+          - { os: ubuntu-latest, python: "3.15", versions: highest }
+          - { os: ubuntu-latest, python: "3.14", versions: lowest }
     defaults:
       run:
         shell: bash
@@ -50,7 +50,7 @@ jobs:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: .ci/install highest
       - run: VSA_TEST_STAND_IN=gpu pytest
       - run: VSA_TEST_STAND_IN=mps pytest
@@ -64,7 +64,7 @@ jobs:
           fetch-depth: 0
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: pip install ".[test,bench]"
       - run: python -m asv_benchmarks compare "$BASE"
         env:
@@ -88,7 +88,7 @@ jobs:
           fetch-depth: 0
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: pip install ".[test,bench]"
       - name: Bring in the runners' earlier results
         run: |

@@ -3,14 +3,12 @@
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 if TYPE_CHECKING:
-    import typing_extensions
-
     from vsa.runtime.primitive import Primitive
 
 
@@ -31,20 +29,18 @@ if TYPE_CHECKING:
         """The result from lists. Unlike `Any`, it does not let an argument be anything at all."""
 
     #: The type of an argument, which the result then has.
-    ArrayT = typing_extensions.TypeVar("ArrayT", bound=Shaped, default=SomeArray)
+    ArrayT = TypeVar("ArrayT", bound=Shaped, default=SomeArray)
 else:
     ArrayT = TypeVar("ArrayT", bound=Shaped)
 
 #: An array, or a list of vectors or of numbers.
-Vectors: TypeAlias = ArrayT | list[Any] | tuple[Any, ...]
+type Vectors[A: Shaped] = A | list[Any] | tuple[Any, ...]
 #: An array whose library is known only at run time.
-Array: TypeAlias = Any
-DType: TypeAlias = Any
-Device: TypeAlias = Any
-Namespace: TypeAlias = Any
-HostArray: TypeAlias = npt.NDArray[Any]
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+type Array = Any
+type DType = Any
+type Device = Any
+type Namespace = Any
+type HostArray = npt.NDArray[Any]
 
 HALF = ("float16", "bfloat16")
 WIDE = ("float32", "float64")
@@ -65,7 +61,7 @@ def host_dtype_name(dtype: np.dtype[Any]) -> str | None:
     return "bfloat16" if dtype == BFLOAT16_BITS else dtype.name
 
 
-def untraceable(function: _Function) -> _Function:
+def untraceable[F: Callable[..., Any]](function: F) -> F:
     """Have a compiler call a function of constants while it traces, and keep only the result."""
     # What `torch.compiler.assume_constant_result` does, without importing Torch.
     function._dynamo_marked_constant = True  # type: ignore[attr-defined]

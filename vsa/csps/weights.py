@@ -1,6 +1,6 @@
 """Networks as plain data, so that a file holds numbers and never code."""
 
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import torch
 from torch import nn
@@ -8,8 +8,6 @@ from torch import nn
 from vsa.backends import HostArray, to_numpy
 from vsa.csps.networks import Classifier, LinearHost, ResNet, UNet
 from vsa.storage import FileFormatError
-
-Network = TypeVar("Network", bound=nn.Module)
 
 _ARCHITECTURES: dict[str, type[nn.Module]] = {
     "unet": UNet,
@@ -27,7 +25,7 @@ class SavedWeights(nn.Module):
         super().__init__()
         self.weights = weights
 
-    def into(self, network: Network) -> Network:
+    def into[Network: nn.Module](self, network: Network) -> Network:
         """Fill a network of the saved architecture with the weights, and return it."""
         set_weights(network, self.weights)
         return network.eval()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from inspect import getattr_static
 from math import prod
-from typing import Any, ClassVar, Generic, Self, TypeVar, dataclass_transform, overload
+from typing import Any, ClassVar, Self, dataclass_transform, overload
 
 import numpy as np
 
@@ -19,10 +19,8 @@ from vsa.random.draws import Draws, named_sources
 from vsa.runtime.primitive import primitive
 from vsa.space import Space
 
-T = TypeVar("T")
 
-
-class derived(Generic[T]):
+class derived[T]:
     """What an encoder makes from its fields, and so never saves or pickles.
 
     A loaded encoder makes it on first use, so that loading costs no more than the file's size.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, reduce, wraps
 from importlib import import_module
 from math import prod
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from vsa.runtime.shapes import Shape, Shapes
 from vsa.runtime.threads import with_team
 
 Function = Callable[..., Any]
-Definition = TypeVar("Definition", bound=Function)
 
 # A primitive remembers its choice for this many combinations of shapes and dtypes.
 _REMEMBERED = 256
@@ -26,7 +25,7 @@ _REMEMBERED = 256
 _SMALL_SIZE = 1 << 14
 
 
-def primitive(
+def primitive[Definition: Function](
     shapes: str,
     *,
     cpu: str | None = None,
@@ -180,7 +179,7 @@ class Primitive:
 
     def serves(self, backend: Backend, operands: Sequence[Any]) -> bool:
         """Whether the kernels and the gradient are in use, and meant for these operands."""
-        if kernel_choice() == "portable" or any([isinstance(x, Composite) for x in operands]):
+        if kernel_choice() == "portable" or any(isinstance(x, Composite) for x in operands):
             return False
         names = [backend.dtype_names.get(x.dtype) for x in operands]
         return self._takes(names) and not (self.linear and names[0] in INTEGER)
@@ -219,13 +218,13 @@ class Primitive:
     def _takes(self, names: list[str | None]) -> bool:
         if self.dtypes is None:
             return True
-        return names[0] in self.dtypes and all([name == names[0] for name in names])
+        return names[0] in self.dtypes and all(name == names[0] for name in names)
 
     def _for_views(self, views: Sequence[Any]) -> Function | None:
         """What runs on NumPy views of these shapes and dtypes, if anything."""
         batch, _ = self.shapes.check(self._title, [x.shape for x in views])
         is_large = not self.least_bytes or self._largest(batch, views) >= self.least_bytes
-        key = is_large and not any([0 in x.shape for x in views]), tuple([x.dtype for x in views])
+        key = is_large and not any(0 in x.shape for x in views), tuple([x.dtype for x in views])
         if key not in self._by_dtypes:
             self._by_dtypes[key] = self._for_dtypes(*key)
         return self._by_dtypes[key]

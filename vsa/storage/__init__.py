@@ -4,7 +4,7 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from vsa.backends import Device, get_backend
 from vsa.backends.base import COMPLEX, INTEGER, REAL
@@ -15,8 +15,6 @@ from vsa.storage.kinds import GROUP, kind_of
 from vsa.storage.nodes import Writer, restore
 
 __all__ = ["FileFormatError", "load", "save"]
-
-Saved = TypeVar("Saved")
 
 
 def save(obj: object, path: str | os.PathLike[str]) -> None:
@@ -45,7 +43,7 @@ def save(obj: object, path: str | os.PathLike[str]) -> None:
 
 
 @overload
-def load(
+def load[Saved](
     path: str | os.PathLike[str],
     expected: type[Saved],
     *,

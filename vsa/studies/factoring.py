@@ -53,7 +53,7 @@ def factoring(model: str, dim: int, settings: Settings) -> list[Curve]:
             try:
                 found = factorize(z, books[:count], max_iterations=_ROUNDS)
             except TooManyCombinationsError:
-                results.append(np.zeros(trials))
+                results.append(np.zeros(trials, bool))
             else:
                 right = np.all(to_numpy(found.indices) == picks, axis=1)
                 results.append(right & to_numpy(found.converged))

@@ -155,7 +155,7 @@ class TorchBackend(Backend):
         if not _is_eager() or _needs_rule(arrays):
             return False
         index = arrays[0].get_device()
-        return all([_has_memory(x) and x.is_cuda and x.get_device() == index for x in arrays])
+        return all(_has_memory(x) and x.is_cuda and x.get_device() == index for x in arrays)
 
     def cuda_stream(self, x: Array) -> tuple[int, int | None]:
         return x.get_device(), None
@@ -210,7 +210,7 @@ class TorchBackend(Backend):
         return (a.to(wide) @ b.to(wide)).to(a.dtype)
 
     def _host_product(self, a: HostArray, b: HostArray) -> HostArray | None:
-        can_view = all([x.flags.writeable and min(x.strides) >= 0 for x in (a, b)])
+        can_view = all(x.flags.writeable and min(x.strides) >= 0 for x in (a, b))
         if not (can_view and a.dtype == b.dtype and a.dtype.char in "fdFD" and can_lend()):
             return None
         return self.to_numpy(self.matmul(torch.from_numpy(a), torch.from_numpy(b)))

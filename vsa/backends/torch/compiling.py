@@ -30,7 +30,7 @@ _ARRAYS: dict[str, HostArray] = {}
 
 
 def constant(make: Callable[..., HostArray], *args: Any) -> Array:
-    # Up to Torch 2.11, Dynamo cannot pass a dataclass such as a model, so that goes as its fields.
+    # A model goes as its fields, since the Torch 2.11 of GPU images cannot pass a dataclass.
     kinds = tuple([type(arg) if is_dataclass(arg) else None for arg in args])
     values = [
         {own.name: _fixed(getattr(arg, own.name)) for own in fields(arg)} if kind else _fixed(arg)
@@ -65,8 +65,8 @@ def pays(operands: Sequence[Array]) -> bool:
     """Whether the operator gains. It has no rules for `torch.func` or for forward mode."""
     if torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0:
         return False
-    on_cpu = all([x.device.type == "cpu" for x in operands])
-    return on_cpu and any([x.numel() >= _LEAST_SIZE for x in operands])
+    on_cpu = all(x.device.type == "cpu" for x in operands)
+    return on_cpu and any(x.numel() >= _LEAST_SIZE for x in operands)
 
 
 def call(primitive: "Primitive", operands: Sequence[Array], options: dict[str, Any]) -> Array:

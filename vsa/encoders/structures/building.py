@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from vsa.runtime.rows import stored
 from vsa.space import Space, as_name
 
 #: A key of a mapping, or the path of keys to a leaf of a nested one.
-Key: TypeAlias = Name | tuple[Name, ...]
+type Key = Name | tuple[Name, ...]
 
 _MOST_DEPTH = 256
 

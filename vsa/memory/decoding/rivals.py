@@ -32,7 +32,7 @@ def rival_odds(pairs: Pairs, reading: Reading) -> HostArray:
     def odds(change: Array) -> HostArray:
         noise = above_rounding(noise_along(pairs.model, residual, change) * crowding, sizes)
         gain = to_numpy((dot(residual, change) - energy(change) / 2) / noise)
-        return np.exp(np.clip(gain, -25, 25))  # type: ignore[no-any-return]
+        return np.exp(np.clip(gain, -25, 25))
 
     # A sparse value may fit another key by chance, and a sparse key another value.
     total = (pairs.shape[1] - 1) * _by_chance(pairs, values)

@@ -50,4 +50,4 @@ def taper(n: int, candidates: int, freedom: int) -> HostArray:
         )
     heavy = log(2) + np.arange(max(n - equal, 0))[::-1] * 2 / equal
     log_energies = np.concat([heavy, np.zeros(min(n, equal))])
-    return np.exp((log_energies - log_energies.max(initial=0)) / 2)  # type: ignore[no-any-return]
+    return np.exp((log_energies - log_energies.max(initial=0)) / 2)

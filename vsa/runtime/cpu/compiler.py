@@ -16,7 +16,6 @@ from llvmlite import binding
 from numba.core import types
 from numba.core.registry import cpu_target
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _Element = TypeVar("_Element", bound=np.generic)
 
 #: A kernel's flat, contiguous arrays to read and to write, such as `In[np.int64]` or `Out[T]`.
@@ -58,10 +57,10 @@ VECTOR_BYTES = 64 if "+avx512f" in FEATURES else 32 if "+avx" in FEATURES else 1
 VECTOR_REGISTERS = 32 if FEATURES & {"+avx512f", "+neon"} else 16
 
 
-def helper(function: Function) -> Function:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+    return cast(F, numba.njit(**_OPTIONS, **options)(function))
 
 
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
