@@ -51,6 +51,7 @@ def this_machine(name: str | None = None, cuda_kernels: bool = False) -> dict[st
             machine["cpu"] += f" with {torch.cuda.get_device_name()}"
     machine["ram"] = f"{int(machine['ram']) / 2**30:.0f} GiB" if machine["ram"].isdecimal() else ""
     default = f"{machine['cpu']} {machine['num_cpu']} cores"
+    machine["cpu"] = name or machine["cpu"]  # Virtual machines give unlike processors one name.
     name = re.sub(r"[^a-z0-9]+", "-", (name or default).lower()).strip("-")
     if cuda_kernels:
         name, machine["cpu"] = f"{name}-triton", f"{machine['cpu']} and VSA_KERNELS=cuda"
