@@ -2,6 +2,7 @@
 
 from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,14 @@ _LARGEST_COPY_BYTES = 4 << 20
 _NOT_GATHERED = np.empty(0, np.int64)
 
 
+@helper
+def _times(a: Any, b: Any) -> Any:
+    """NumPy's product. Numba's own repairs complex infinities, and so does not vectorise."""
+    if isinstance(a, (np.complex64, np.complex128)):
+        return complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
+    return a * b
+
+
 @kernel
 def _multiply_rows(
     first: int,
@@ -38,10 +47,10 @@ def _multiply_rows(
         x, y, result = xs[x_at:], ys[y_at:], row_at(out, row, dim)
         if conjugate:
             for i in range(dim):
-                result[i] = x[i] * y[i].conjugate()
+                result[i] = _times(x[i], y[i].conjugate())
         else:
             for i in range(dim):
-                result[i] = x[i] * y[i]
+                result[i] = _times(x[i], y[i])
 
 
 def multiply(x: HostArray, y: HostArray, conjugate: bool = False) -> HostArray | None:
@@ -97,11 +106,12 @@ def _sum_tiles(
                 a, b, c, d = x[xs[0] :], y[ys[0] :], x[xs[1] :], y[ys[1] :]
                 e, f, g, h = x[xs[2] :], y[ys[2] :], x[xs[3] :], y[ys[3] :]
                 for i in range(sums.size):
-                    sums[i] += wide(a[i] * b[i] + c[i] * d[i] + e[i] * f[i] + g[i] * h[i])
+                    half = _times(a[i], b[i]) + _times(c[i], d[i])
+                    sums[i] += wide(half + _times(e[i], f[i]) + _times(g[i], h[i]))
         for rest in range(waiting):
             a, b = x[xs[rest] :], y[ys[rest] :]
             for i in range(sums.size):
-                sums[i] += wide(a[i] * b[i])
+                sums[i] += wide(_times(a[i], b[i]))
 
 
 def _indices(x: HostArray | Rows) -> HostArray:
